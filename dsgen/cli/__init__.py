@@ -1,0 +1,48 @@
+"""The command line. All printing happens in this package."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from dsgen.cli.terminal import printable
+from dsgen.errors import DsgenError
+from dsgen.version import __version__
+
+COMMANDS = ("generate", "inspect", "rewrite", "build", "validate", "explain", "preview", "init")
+
+
+class _Commands(click.Group):
+    """Loads only the command that is called, and takes `dsgen MODEL` for `dsgen generate MODEL`."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"dsgen.cli.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*COMMANDS, "--help", "-h", "--version"):
+            args = ["generate", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except DsgenError as error:
+            click.echo(f"error: {printable(str(error))}", err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="dsgen")
+def main() -> None:
+    """Turn a vision model into a folder that NVIDIA DeepStream runs as it is.
+
+    \b
+    Example:
+      dsgen model.onnx --sources 4
+    """

@@ -1,0 +1,72 @@
+"""Flags that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+
+from dsgen.errors import DsgenError
+from dsgen.nvinfer.releases import release_named
+from dsgen.options import MAX_BATCH, OPTION_SPECS, ConfigFormat, EngineMode
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# dsgen reports a missing or unreadable file itself, as refused input and not as wrong usage.
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def _release(text: str) -> str:
+    try:
+        return str(release_named(text))
+    except DsgenError as error:
+        raise ValueError(f"{error.cause}; {error.help}") from None
+
+
+deepstream = click.option(
+    "--deepstream",
+    type=_release,
+    metavar="X.Y",
+    help="DeepStream release (default: the installed one, else the newest known).",
+)
+force = click.option("--force", is_flag=True, help="Replace what is already there.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+sources = click.option(
+    "--sources",
+    type=click.IntRange(1, MAX_BATCH),
+    metavar="N",
+    help="Number of cameras or files, and so the batch size (default 1).",
+)
+source = click.option(
+    "--source",
+    "uris",
+    multiple=True,
+    metavar="URI",
+    help="A file, rtsp:// address or /dev/videoN; repeatable (default: DeepStream's sample video).",
+)
+engine = click.option(
+    "--engine",
+    type=click.Choice(get_args(EngineMode), case_sensitive=False),
+    default="auto",
+    help="auto builds the engine if TensorRT is here; require fails if not; skip does not try.",
+)
+config_format = click.option(
+    "--config-format",
+    type=click.Choice(get_args(ConfigFormat), case_sensitive=False),
+    help="Format of the configs (default txt; yaml needs DeepStream 6.1).",
+)
+
+
+def model_options(*names: str) -> Callable[[F], F]:
+    """One flag for each named field of `ModelOptions`, or for all of them."""
+
+    def decorate(function: F) -> F:
+        for name in reversed(names or tuple(OPTION_SPECS)):
+            spec = OPTION_SPECS[name]
+            flag = "--" + name.replace("_", "-")
+            function = click.option(flag, type=spec.parse, metavar=spec.metavar, help=spec.help)(
+                function
+            )
+        return function
+
+    return decorate

@@ -1,0 +1,19 @@
+"""A value together with where it came from, so that nothing is assumed in silence."""
+
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+Origin = Literal["flag", "metadata", "side file", "graph", "machine", "family default", "assumed"]
+T_co = TypeVar("T_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class Decision(Generic[T_co]):
+    value: T_co
+    origin: Origin
+    reason: str = ""
+    """A short lower-case phrase, such as "the graph ends in Softmax"."""
+
+    @property
+    def is_guess(self) -> bool:
+        return self.origin in ("family default", "assumed")

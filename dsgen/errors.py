@@ -1,0 +1,48 @@
+"""The one exception that dsgen raises for input it refuses."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from pathlib import Path
+
+
+class DsgenError(Exception):
+    """A refusal: the file it concerns, the cause, and the way out."""
+
+    def __init__(self, cause: str, help: str = "", path: Path | str | None = None) -> None:
+        super().__init__(cause, help, path)
+        self.cause = cause
+        self.help = help
+        self.path = path
+
+    def __str__(self) -> str:
+        where = f"{self.path}: " if self.path else ""
+        return where + self.cause + (f"\nhelp: {self.help}" if self.help else "")
+
+
+@contextmanager
+def concerning(path: Path | str) -> Iterator[None]:
+    """Name `path` in refusals from code that sees only values, and in failed reads and writes."""
+    try:
+        yield
+    except DsgenError as error:
+        error.path = error.path or path
+        raise
+    except OSError as error:
+        cause = (error.strerror or str(error)).lower()
+        raise DsgenError(cause, _way_out(error), path) from error
+    except MemoryError as error:
+        raise DsgenError("out of memory", "use a machine with more memory", path) from error
+
+
+def _way_out(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError):
+        return "check the path"
+    return "check the path's permissions and the free disk space"
+
+
+def near_match(word: str, known: Iterable[str]) -> str | None:
+    """The known word that `word` is most likely a misspelling of."""
+    by_folded = {name.casefold(): name for name in known}
+    matches = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.7)
+    return by_folded[matches[0]] if matches else None

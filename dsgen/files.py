@@ -1,0 +1,41 @@
+"""Writing files so that a failure or a kill leaves the old one or the new one, whole."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` if the block succeeds.
+
+    A symlink is written through, and an existing file's permissions are kept.
+    """
+    target = path.resolve()
+    draft = target.with_name(f".dsgen-{secrets.token_hex(4)}.part")
+    try:
+        yield draft
+        if target.exists():
+            shutil.copymode(target, draft)
+        flush(draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def flush(path: Path) -> None:
+    """Wait for the disk, which may report only now that it is full."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Rewriting an ONNX graph for DeepStream, and proving the result."""

@@ -1,0 +1,69 @@
+"""Raising an old graph to opset 11, the newest that every DeepStream release parses."""
+
+from dataclasses import replace
+
+from dsgen.errors import DsgenError
+from dsgen.graph.builder import Builder
+from dsgen.model.graph import Graph, Node
+from dsgen.model.tensors import NUMPY_TYPES
+
+BASELINE = 11
+OLDEST = 7
+_FLOAT_MAX = 3.4028234663852886e38
+
+
+def at_baseline(graph: Graph) -> Graph:
+    """The same graph at opset 11 or later. Every tensor keeps its name."""
+    if graph.opset >= BASELINE:
+        return graph
+    for node in graph.nodes:
+        if node.op in ("If", "Loop", "Scan"):
+            raise DsgenError(
+                f"{node} keeps dsgen from raising opset {graph.opset} to {BASELINE}",
+                f"export the model with opset {BASELINE} or later",
+            )
+    builder = Builder(graph, empty=True)
+    dtype = _float_type(graph)
+    nodes = tuple(node if node.domain else _raised(node, builder, dtype) for node in graph.nodes)
+    return replace(
+        graph,
+        nodes=nodes,
+        constants=builder.constants,
+        opsets={**graph.opsets, "": BASELINE},
+        ir_version=max(graph.ir_version, 6),
+    )
+
+
+def _float_type(graph: Graph) -> str:
+    """The type that the graph computes in, going by its largest weight."""
+    floats = [value for value in graph.constants.values() if value.type_code in (1, 10, 11)]
+    largest = max(floats, key=lambda value: value.nbytes, default=None)
+    return NUMPY_TYPES[largest.type_code][0] if largest else "float32"
+
+
+def _raised(node: Node, b: Builder, dtype: str) -> Node:
+    """Most changes up to opset 11 turn attributes into inputs."""
+    attrs, op, inputs = dict(node.attrs), node.op, list(node.inputs)
+    if op == "Slice" and "starts" in attrs:
+        inputs += [b.ints(attrs.pop(key)) for key in ("starts", "ends", "axes") if key in attrs]
+    elif op == "Clip":
+        inputs += [b.constant(attrs.pop("min"), dtype) if "min" in attrs else ""]
+        high = attrs.pop("max", _FLOAT_MAX)
+        inputs += [b.constant(high, dtype)] if high < _FLOAT_MAX else []
+    elif op == "Pad":
+        inputs.append(b.ints(attrs.pop("pads")))
+        if value := attrs.pop("value", 0.0):
+            inputs.append(b.constant(value, dtype))
+    elif op == "TopK" and "k" in attrs:
+        inputs.append(b.ints([attrs.pop("k")]))
+    elif op in ("Upsample", "Resize"):
+        scales = b.constant(attrs.pop("scales")) if "scales" in attrs else inputs[1]
+        op, inputs = "Resize", [inputs[0], b.constant([]), scales]
+        attrs.update(coordinate_transformation_mode="asymmetric", nearest_mode="floor")
+    elif op == "Scatter":
+        op = "ScatterElements"
+    elif op == "BatchNormalization":
+        attrs.pop("spatial", None)
+    else:
+        return node
+    return replace(node, op=op, inputs=tuple(inputs), attrs=attrs)

@@ -1,0 +1,82 @@
+"""Running a `Graph` on the CPU with onnxruntime."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import onnxruntime as ort
+
+from dsgen.graph.builder import Array
+from dsgen.model.graph import Graph
+from dsgen.model.onnx_write import to_proto, value_info
+from dsgen.model.tensors import NUMPY_TYPES, TensorInfo
+
+_FEED_FROM_BYTES = 4096
+# Newer IR versions only add element types, but onnxruntime refuses a number that it has not seen.
+_SAFE_IR_VERSION = 10
+
+
+class CannotRun(Exception):
+    """onnxruntime could not load or run the graph."""
+
+    @property
+    def lacks_operator(self) -> bool:
+        """Whether the runtime, not the model, is at fault."""
+        pattern = "not a registered function/op|NOT_IMPLEMENTED|No Op registered|official support"
+        return re.search(pattern, str(self)) is not None
+
+
+class Session:
+    """A graph, run as written.
+
+    Weights are fed like inputs, so that every session shares one copy of them and starts at once.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        used = {*graph.consumers, *(output.name for output in graph.outputs)}
+        constants = {name: value for name, value in graph.constants.items() if name in used}
+        fed = {n: c for n, c in constants.items() if c.is_numpy and c.nbytes >= _FEED_FROM_BYTES}
+        # Declared output shapes are often stale, and onnxruntime would hold the graph to them.
+        outputs = tuple(replace(output, shape=None) for output in graph.outputs)
+        bare = replace(graph, outputs=outputs, ir_version=min(graph.ir_version, _SAFE_IR_VERSION))
+        model = to_proto(bare, (name for name in constants if name not in fed))
+        for name, value in fed.items():
+            dtype = NUMPY_TYPES[value.type_code][0]
+            model.graph.input.append(value_info(TensorInfo(name, dtype, value.shape)))
+        self._weights = {name: value.array for name, value in fed.items()}
+        self._outputs = [output.name for output in graph.outputs]
+
+        options = ort.SessionOptions()
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.log_severity_level = 4
+        options.enable_mem_pattern = False  # each batch size is run about once
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = ort.InferenceSession(
+                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # onnxruntime's errors share no narrower base class
+            raise CannotRun(_gist(error)) from error
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        try:
+            values = self._session.run(None, {**self._weights, **inputs})
+        except Exception as error:
+            raise CannotRun(_gist(error)) from error
+        return dict(zip(self._outputs, values, strict=True))
+
+    @property
+    def inferred_shapes(self) -> dict[str, tuple[int | None, ...]]:
+        """The outputs' shapes as far as they follow from the inputs' declarations."""
+        return {
+            output.name: tuple(dim if isinstance(dim, int) else None for dim in output.shape)
+            for output in self._session.get_outputs()
+        }
+
+
+def _gist(error: Exception) -> str:
+    """onnxruntime's message without its source locations and C++ signatures."""
+    text = " ".join(str(error).split())
+    text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : (FAIL : |RUNTIME_EXCEPTION : )?", "", text)
+    text = re.sub(r"\S+\.(?:cc|h):\d+ (?:.*? was false\. |.*?\) (?:const )?)?", "", text)
+    return text.replace("Non-zero status code returned while running ", "")[:400]

@@ -1,0 +1,71 @@
+"""`dsgen.json`: what a folder was made from, and which model each engine was built from."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from dsgen.errors import DsgenError, concerning
+
+MANIFEST_NAME = "dsgen.json"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class EngineRecord:
+    model_sha256: str
+    """Of the ONNX file when the engine was built."""
+    tensorrt: str
+    sha256: str
+    """Of the engine, so that one rebuilt by nvinfer or trtexec is not taken for this one."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Whatever else decides the engine's contents and is not in its name."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """File names are relative to the manifest's folder."""
+
+    generator: str = ""
+    deepstream: str | None = None
+    source: Mapping[str, Any] = field(default_factory=dict)
+    plan: Mapping[str, Any] = field(default_factory=dict)
+    decisions: list[dict[str, Any]] = field(default_factory=list)
+    changes: list[str] = field(default_factory=list)
+    proof: Mapping[str, Any] | None = None
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The SHA-256 of each generated file."""
+    to_compile: list[str] = field(default_factory=list)
+    """Libraries that `make`, run in their folder, builds on the target."""
+    engines: Mapping[str, EngineRecord] = field(default_factory=dict)
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """The folder's manifest, or None where it has none."""
+    path = folder / MANIFEST_NAME
+    if not path.is_file():
+        return None
+    with concerning(path):
+        try:
+            return _parse(json.loads(path.read_bytes()))
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            raise DsgenError(
+                f"not a manifest that dsgen wrote ({error})", "restore the file, or delete it"
+            ) from error
+
+
+def _parse(stored: dict[str, Any]) -> Manifest:
+    if stored["format"] > FORMAT:
+        raise DsgenError(f"format {stored['format']} is newer than this dsgen", "upgrade dsgen")
+    blank = Manifest()
+    values = {f.name: stored.get(f.name, getattr(blank, f.name)) for f in fields(Manifest)}
+    for name, value in values.items():
+        default = getattr(blank, name)
+        if default is not None and not isinstance(value, type(default)):
+            raise TypeError(f"`{name}` has the wrong type")
+    values["engines"] = {name: EngineRecord(**entry) for name, entry in values["engines"].items()}
+    return Manifest(**values)

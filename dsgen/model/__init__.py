@@ -1,0 +1,1 @@
+"""Any model file to one description."""

@@ -1,0 +1,84 @@
+"""An ONNX graph as immutable values. Tensors are known by their names."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from dsgen.model.tensors import Constant, TensorInfo
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    op: str
+    inputs: tuple[str, ...]
+    """An omitted optional input is the empty string."""
+    outputs: tuple[str, ...]
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    """Numbers, text and lists of them; any other attribute stays an `AttributeProto`."""
+    name: str = ""
+    domain: str = ""
+    captures: tuple[str, ...] = ()
+    """Tensors of this graph that the node's subgraphs read."""
+
+    def __str__(self) -> str:
+        return f"{self.op} node '{self.name or next(iter(self.outputs), '')}'"
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return tuple(name for name in self.inputs + self.captures if name)
+
+    def input(self, index: int) -> str:
+        return self.inputs[index] if index < len(self.inputs) else ""
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    inputs: tuple[TensorInfo, ...]
+    """Without the weights that old exporters list as inputs."""
+    outputs: tuple[TensorInfo, ...]
+    nodes: tuple[Node, ...]
+    """In running order. A Constant node has no attributes: its value is in `constants`."""
+    constants: Mapping[str, Constant]
+    opsets: Mapping[str, int]
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    name: str = "graph"
+    exporter: tuple[str, str] = ("", "")
+    ir_version: int = 7
+
+    @property
+    def opset(self) -> int:
+        return self.opsets[""]
+
+    @cached_property
+    def producers(self) -> Mapping[str, Node]:
+        return {name: node for node in self.nodes for name in node.outputs if name}
+
+    @cached_property
+    def consumers(self) -> Mapping[str, list[Node]]:
+        users: dict[str, list[Node]] = {}
+        for node in self.nodes:
+            for name in dict.fromkeys(node.reads):
+                users.setdefault(name, []).append(node)
+        return users
+
+    @cached_property
+    def ops(self) -> frozenset[str]:
+        return frozenset(node.op for node in self.nodes)
+
+    def upstream(self, names: Iterable[str]) -> list[Node]:
+        """The nodes that `names` depend on, in running order."""
+        needed, found = set(names), []
+        for node in reversed(self.nodes):
+            if needed.intersection(node.outputs):
+                needed.update(node.reads)
+                found.append(node)
+        return found[::-1]
+
+    def pruned(self) -> "Graph":
+        """Without the nodes and constants that no output needs."""
+        names = {output.name for output in self.outputs}
+        nodes = self.upstream(names)
+        names.update(name for node in nodes for name in node.reads)
+        constants = {name: value for name, value in self.constants.items() if name in names}
+        return replace(self, nodes=tuple(nodes), constants=constants)

@@ -1,0 +1,74 @@
+"""One description for ONNX files and engines, so that the rest need not ask which it was."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from dsgen.model.graph import Graph
+from dsgen.model.tensors import TensorInfo
+
+
+@dataclass(frozen=True)
+class ShapeRange:
+    """One input's entry in an optimisation profile."""
+
+    min: tuple[int, ...]
+    opt: tuple[int, ...]
+    max: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class EngineFacts:
+    tensorrt: tuple[int, ...] | None
+    read_with: Literal["tensorrt", "trtexec", "plan file"]
+    profile: Mapping[str, ShapeRange] = field(default_factory=dict)
+    """Profile 0, the only one that nvinfer uses, by input name."""
+    rtx: bool = False
+    prefix_length: int = 0
+    """Bytes of Ultralytics metadata before the plan."""
+    implicit_batch: bool = False
+    compute_capability: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class BatchRange:
+    min: int
+    max: int | None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    path: Path
+    inputs: tuple[TensorInfo, ...]
+    """Empty where an engine's tensors could not be read."""
+    outputs: tuple[TensorInfo, ...]
+    metadata: Mapping[str, str] = field(default_factory=dict)
+    """As ONNX holds it: each value is text, and a structured one is a Python literal."""
+    graph: Graph | None = None
+    engine: EngineFacts | None = None
+
+    @staticmethod
+    def of_graph(path: Path, graph: Graph) -> "ModelInfo":
+        return ModelInfo(path, graph.inputs, graph.outputs, graph.metadata, graph)
+
+    @property
+    def kind(self) -> Literal["onnx", "engine"]:
+        return "engine" if self.engine else "onnx"
+
+    @property
+    def image(self) -> TensorInfo | None:
+        """The first input of rank 4, else the first input."""
+        images = (tensor for tensor in self.inputs if len(tensor.shape or ()) == 4)
+        return next(images, self.inputs[0] if self.inputs else None)
+
+    @property
+    def batch(self) -> BatchRange | None:
+        """The batch sizes that the file declares; None where it does not tell."""
+        image = self.image
+        if image is None or not image.shape:
+            return None
+        if self.engine and image.name in self.engine.profile:
+            shapes = self.engine.profile[image.name]
+            return BatchRange(shapes.min[0], shapes.max[0])
+        return BatchRange(image.shape[0] or 1, image.shape[0])

@@ -1,0 +1,1 @@
+"""What DeepStream's nvinfer and deepstream-app read, and what they make of it."""

@@ -1,0 +1,88 @@
+"""DeepStream's releases, and the TensorRT that comes with each."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dsgen.decision import Decision
+from dsgen.errors import DsgenError
+
+INSTALL_ROOT = Path("/opt/nvidia/deepstream")
+INSTALL_LINK = "/opt/nvidia/deepstream/deepstream"
+"""Every release links this path to its own folder."""
+
+Version = tuple[int, ...]
+
+
+@dataclass(frozen=True, order=True)
+class Release:
+    version: Version
+    dgpu_tensorrt: Version = field(compare=False)
+    jetson_tensorrt: Version = field(compare=False)
+
+    def __str__(self) -> str:
+        return dotted(self.version)
+
+    def at_least(self, *version: int) -> bool:
+        return self.version >= version
+
+    def uses_tensorrt(self, version: Version) -> bool:
+        """Whether some platform of this release comes with that major and minor version."""
+        return version[:2] in (self.dgpu_tensorrt[:2], self.jetson_tensorrt[:2])
+
+
+RELEASES = (
+    Release((5, 0), (7, 0), (7, 1, 3)),
+    Release((5, 1), (7, 2, 2), (7, 1, 3)),
+    Release((6, 0), (8, 0, 1), (8, 0, 1)),
+    Release((6, 0, 1), (8, 0, 1), (8, 2, 1)),
+    Release((6, 1), (8, 2, 5), (8, 4, 0)),
+    Release((6, 1, 1), (8, 4, 1), (8, 4, 1)),
+    Release((6, 2), (8, 5, 2), (8, 5, 2)),
+    Release((6, 3), (8, 5, 3), (8, 5, 2)),
+    Release((6, 4), (8, 6, 1), (8, 6, 2)),
+    Release((7, 0), (8, 6, 1), (8, 6, 2)),
+    Release((7, 1), (10, 3, 0), (10, 3, 0)),
+    Release((8, 0), (10, 9, 0), (10, 13, 2)),
+    Release((9, 0), (10, 14, 1), (10, 13)),
+    Release((9, 1), (10, 16, 0), (10, 16)),
+    Release((9, 2), (10, 16, 0), (10, 16, 1)),
+)
+NEWEST_KNOWN = RELEASES[-2]
+"""The newest release whose source was read. 9.2 is accepted, and judged as 9.1."""
+
+
+def dotted(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def release_named(text: str) -> Release:
+    """The release for `7.1`, `7.1.0` or `8`."""
+    if re.fullmatch(r"[0-9]{1,3}(\.[0-9]{1,3}){0,2}", text.strip()):
+        version = (*map(int, text.split(".")), 0)
+        for wanted in (version[:3], version[:2]):
+            for release in RELEASES:
+                if release.version == wanted:
+                    return release
+    raise DsgenError(
+        f"unknown DeepStream release {text!r}", f"name one of {', '.join(map(str, RELEASES))}"
+    )
+
+
+def installed_release() -> Release | None:
+    version_file = INSTALL_ROOT / "deepstream" / "version"
+    if not version_file.is_file():
+        return None
+    found = re.search(r"\d+\.\d+(\.\d+)?", version_file.read_text(errors="replace"))
+    if not found:
+        return None
+    version = tuple(map(int, found[0].split(".")))
+    return max((release for release in RELEASES if release.version <= version), default=None)
+
+
+def choose_release(wanted: str | None) -> Decision[Release]:
+    if wanted is not None:
+        return Decision(release_named(wanted), "flag")
+    if installed := installed_release():
+        return Decision(installed, "machine", "installed here")
+    return Decision(NEWEST_KNOWN, "assumed", "none is installed here, so the newest known")

@@ -1,0 +1,40 @@
+"""nvinfer's magic numbers and the names that it makes up."""
+
+from enum import IntEnum
+
+
+class NetworkType(IntEnum):
+    DETECTOR = 0
+    CLASSIFIER = 1
+    SEGMENTATION = 2
+    INSTANCE_SEGMENTATION = 3
+    OTHER = 100
+
+
+class NetworkMode(IntEnum):
+    FP32 = 0
+    INT8 = 1
+    FP16 = 2
+    BEST = 3
+
+
+class ColorFormat(IntEnum):
+    RGB = 0
+    BGR = 1
+    GRAY = 2
+
+
+class ClusterMode(IntEnum):
+    GROUP_RECTANGLES = 0
+    DBSCAN = 1
+    NMS = 2
+    DBSCAN_THEN_NMS = 3
+    NONE = 4
+
+
+def engine_name(
+    model: str, batch: int, precision: str, gpu: int = 0, dla: int | None = None
+) -> str:
+    """The file that nvinfer writes after a build. `precision` is the one after its fall-back."""
+    device = f"gpu{gpu}" if dla is None else f"dla{dla}"
+    return f"{model}_b{batch}_{device}_{precision}.engine"

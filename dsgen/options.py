@@ -1,0 +1,163 @@
+"""What a user can say about one model. Each field is a flag and a key of `dsgen.ini`."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from dsgen.errors import DsgenError, near_match
+
+MAX_SIDE = 16384
+MAX_BATCH = 1024  # nvinfer's own limit
+
+Layout = Literal["NCHW", "NHWC"]
+Precision = Literal["fp16", "fp32", "int8"]
+Color = Literal["rgb", "bgr", "gray"]
+Resize = Literal["stretch", "letterbox", "letterbox-top-left"]
+EngineMode = Literal["auto", "require", "skip"]
+ConfigFormat = Literal["txt", "yaml"]
+Task = Literal[
+    "detection",
+    "classification",
+    "embedding",
+    "segmentation",
+    "instance-segmentation",
+    "pose",
+    "oriented-detection",
+    "text",
+    "raw",
+]
+
+
+def one_of(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        for choice in choices:
+            if choice.casefold() == text.strip().casefold():
+                return choice
+        near = near_match(text, choices)
+        hint = f"; did you mean {near}?" if near else ""
+        raise ValueError(f"{text!r} is not one of {', '.join(choices)}{hint}")
+
+    return parse
+
+
+def whole_number(low: int, high: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch(r"\s*[0-9]{1,10}\s*", text) or not low <= int(text) <= high:
+            raise ValueError(f"{text!r} is not a whole number from {low} to {high}")
+        return int(text)
+
+    return parse
+
+
+def number(text: str) -> float:
+    """A finite decimal number, or a fraction such as 1/255."""
+    above, slash, below = text.partition("/")
+    try:
+        value = float(above) / (float(below) if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        value = math.nan
+    if not math.isfinite(value):
+        raise ValueError(f"{text!r} is not a number such as 0.5 or 1/255")
+    return value
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    """Numbers as people paste them: `1,2,3`, `1;2;3`, `1 2 3` or `[1, 2, 3]`."""
+    items = re.split(r"[,;\s]+", re.sub(r"[\[\]()]", " ", text).strip(" ,;"))
+    return tuple(number(item) for item in items)
+
+
+def positive(text: str) -> float:
+    if number(text) <= 0:
+        raise ValueError(f"{text!r} is not above 0")
+    return number(text)
+
+
+def positives(text: str) -> tuple[float, ...]:
+    if min(numbers(text)) <= 0:
+        raise ValueError(f"{text!r} holds a value that is not above 0")
+    return numbers(text)
+
+
+def fraction(text: str) -> float:
+    if not 0 <= number(text) <= 1:
+        raise ValueError(f"{text!r} is not a number from 0 to 1")
+    return number(text)
+
+
+@dataclass(frozen=True)
+class OptionSpec:
+    parse: Callable[[str], object]
+    """Text to value; raises ValueError with a message for the user."""
+    metavar: str
+    help: str
+
+
+def _option(parse: Callable[[str], object], metavar: str, help: str) -> Any:
+    return field(default=None, metadata={"spec": OptionSpec(parse, metavar, help)})
+
+
+def _choice(literal: object, help: str) -> Any:
+    choices = get_args(literal)
+    metavar = "|".join(choices) if len(choices) < 5 else "NAME"
+    listed = "" if len(choices) < 5 else f" One of: {', '.join(choices)}."
+    return _option(one_of(*choices), metavar, help + listed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """What the user says about one model. None leaves the decision to dsgen."""
+
+    precision: Precision | None = _choice(Precision, "Precision of the engine (default fp16).")
+    calibration: Path | None = _option(
+        Path, "FILE", "INT8 calibration cache, for a model without Q/DQ nodes."
+    )
+    gpu: int | None = _option(whole_number(0, 255), "N", "GPU to build for and run on (default 0).")
+    width: int | None = _option(whole_number(1, MAX_SIDE), "N", "Input width, where it is dynamic.")
+    height: int | None = _option(
+        whole_number(1, MAX_SIDE), "N", "Input height, where it is dynamic."
+    )
+    layout: Layout | None = _choice(Layout, "Axis order of the input, where its shape allows both.")
+    task: Task | None = _choice(Task, "What the model does, where its outputs allow several.")
+    family: str | None = _option(str.lower, "NAME", "Model family, such as yolov8 or yolox.")
+    labels: Path | None = _option(
+        Path, "FILE", "Class names: one a line, joined by `;`, JSON or Ultralytics YAML."
+    )
+    color: Color | None = _choice(Color, "Channel order that the model was trained on.")
+    scale: float | None = _option(
+        positive, "X", "Training used (pixel * scale - mean) / std. For example 1/255."
+    )
+    mean: tuple[float, ...] | None = _option(
+        numbers, "A,B,C", "Mean used in training: one value, or one a channel."
+    )
+    std: tuple[float, ...] | None = _option(
+        positives, "A,B,C", "Deviation used in training: one value, or one a channel."
+    )
+    resize: Resize | None = _choice(Resize, "How frames are fitted to the input.")
+    anchors: tuple[float, ...] | None = _option(
+        positives, "W,H,...", "Anchor sizes in pixels, finest grid first, for raw YOLO heads."
+    )
+    threshold: float | None = _option(fraction, "X", "Lowest score that is reported.")
+    iou: float | None = _option(fraction, "X", "Overlap above which NMS drops the weaker box.")
+
+    def __post_init__(self) -> None:
+        # Values from Python pass the same checks as typed ones.
+        for name, value in self.given().items():
+            try:
+                object.__setattr__(self, name, OPTION_SPECS[name].parse(option_text(value)))
+            except ValueError as error:
+                raise DsgenError(f"{name}: {error}") from None
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name in OPTION_SPECS if (value := getattr(self, name)) is not None}
+
+
+OPTION_SPECS: Mapping[str, OptionSpec] = {f.name: f.metadata["spec"] for f in fields(ModelOptions)}
+
+
+def option_text(value: object) -> str:
+    """An option's value as a user would type it."""
+    return ", ".join(map(str, value)) if isinstance(value, tuple | list) else str(value)

@@ -1,0 +1,29 @@
+"""Helpers for tests: small models, and the reference material beside the checkout."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper, parser
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
+
+
+def save_model(path, text, opset=13, metadata=None, **weights):
+    """Save a graph written in ONNX's text syntax. Lists of ints become int64, others float32."""
+    model = parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]> {text}')
+    for name, values in weights.items():
+        array = np.asarray(values)
+        if array.dtype == np.float64:
+            array = array.astype(np.float32)
+        model.graph.initializer.append(numpy_helper.from_array(array, name))
+    onnx.helper.set_model_props(model, metadata or {})
+    onnx.save(model, path)
+    return Path(path)
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
