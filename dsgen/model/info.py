@@ -1,12 +1,24 @@
 """One description for ONNX files and engines, so that the rest need not ask which it was."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from dsgen.model.graph import Graph
 from dsgen.model.tensors import TensorInfo
+
+# TensorRT's DataType, by number.
+_ENGINE_TYPES = (
+    *("float32", "float16", "int8", "int32", "bool", "uint8"),
+    *("float8", "bfloat16", "int64", "int4", "float4"),
+)
+
+
+def engine_tensor(name: str, type_code: int, dims: Iterable[int]) -> TensorInfo:
+    """A tensor as TensorRT describes it: the type is a number, a dynamic dimension negative."""
+    dtype = _ENGINE_TYPES[type_code] if type_code < len(_ENGINE_TYPES) else None
+    return TensorInfo(name, dtype, tuple(dim if dim >= 0 else None for dim in dims))
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,8 @@ class EngineFacts:
     prefix_length: int = 0
     """Bytes of Ultralytics metadata before the plan."""
     implicit_batch: bool = False
+    """Built from Caffe, UFF or etlt. Its shapes are given with a dynamic batch axis in front."""
+    implicit_max_batch: int | None = None
     compute_capability: tuple[int, int] | None = None
 
 
@@ -71,4 +85,6 @@ class ModelInfo:
         if self.engine and image.name in self.engine.profile:
             shapes = self.engine.profile[image.name]
             return BatchRange(shapes.min[0], shapes.max[0])
+        if self.engine and self.engine.implicit_batch:
+            return BatchRange(1, self.engine.implicit_max_batch)
         return BatchRange(image.shape[0] or 1, image.shape[0])
