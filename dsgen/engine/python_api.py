@@ -1,0 +1,114 @@
+"""The back end that uses TensorRT's Python module, through `worker.py`."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass, replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from dsgen.engine import worker
+from dsgen.engine.child import OnLine, ask, follow
+from dsgen.engine.request import BuildRequest
+from dsgen.model.info import ModelInfo, ShapeRange, engine_tensor
+from dsgen.nvinfer.releases import Version, dotted
+
+SYSTEM_PYTHON = "/usr/bin/python3"
+"""JetPack installs the module for this interpreter alone, so a virtual environment lacks it."""
+
+
+@dataclass(frozen=True)
+class PythonApi:
+    python: Path
+    version: Version
+    module: str = "tensorrt"
+
+    def __str__(self) -> str:
+        return f"the Python API of TensorRT {dotted(self.version)}"
+
+    def build(self, request: BuildRequest, on_line: OnLine) -> bool:
+        return bool(self.try_build(request, on_line).get("built"))
+
+    def try_build(
+        self, request: BuildRequest, on_line: OnLine, *, save: bool = True
+    ) -> dict[str, Any]:
+        """The worker's answer; empty where it gave none."""
+        answers: list[str] = []
+
+        def sort(line: str) -> None:
+            (answers.append if line.startswith(worker.ANSWER) else on_line)(line)
+
+        job = _job(request) | ({} if save else {"engine": None})
+        return _answer(answers) if follow(self._command("build", job), sort) else {}
+
+    def load(self, offline: ModelInfo, gpu: int = 0) -> ModelInfo | None:
+        if offline.engine is None:
+            return None
+        job = {"engine": str(offline.path), "start": offline.engine.prefix_length, "gpu": gpu}
+        answer = _answer(ask(self._command("load", job))[1].splitlines())
+        if not answer:
+            return None
+        tensors = [
+            (found, engine_tensor(found["name"], found["type"], found["shape"]))
+            for found in answer["tensors"]
+        ]
+        facts = replace(
+            offline.engine,
+            read_with="tensorrt",
+            profile={
+                tensor.name: ShapeRange(*map(tuple, found["profile"]))
+                for found, tensor in tensors
+                if len(found["profile"]) == 3 and all(found["profile"])
+            },
+            implicit_batch=answer["implicit_max_batch"] is not None,
+            implicit_max_batch=answer["implicit_max_batch"],
+        )
+        return replace(
+            offline,
+            inputs=tuple(tensor for found, tensor in tensors if found["input"]),
+            outputs=tuple(tensor for found, tensor in tensors if not found["input"]),
+            engine=facts,
+        )
+
+    def _command(self, task: str, job: Mapping[str, Any]) -> list[str]:
+        return [str(self.python), "-u", worker.__file__, self.module, task, json.dumps(job)]
+
+
+def find_python_apis() -> Iterable[PythonApi]:
+    """The system's module comes first: it is the one that DeepStream was installed with."""
+    pythons = [SYSTEM_PYTHON] if os.access(SYSTEM_PYTHON, os.X_OK) else []
+    if find_spec("tensorrt"):
+        pythons.append(sys.executable)
+    for python in dict.fromkeys(pythons):
+        unknown = PythonApi(Path(python), ())
+        found = _answer(ask(unknown._command("probe", {}))[1].splitlines())
+        if found and found["usable"] and "rtx" not in found["origin"]:
+            yield replace(
+                unknown, version=tuple(map(int, re.findall(r"\d+", found["version"])[:3]))
+            )
+
+
+def _job(request: BuildRequest) -> dict[str, Any]:
+    profile = {} if request.static else request.profile
+    return {
+        "onnx": str(request.onnx),
+        "engine": str(request.engine),
+        "profile": {name: astuple(shapes) for name, shapes in profile.items()},
+        "fp16": request.fp16,
+        "int8": request.int8,
+        "strongly_typed": request.strongly_typed,
+        "calibration": request.calibration and str(request.calibration),
+        "timing_cache": request.timing_cache and str(request.timing_cache),
+        "plugins": [str(library.absolute()) for library in request.plugins],
+        "gpu": request.gpu,
+        "dla": request.dla,
+        "workspace_mib": request.workspace_mib,
+    }
+
+
+def _answer(lines: Iterable[str]) -> dict[str, Any]:
+    texts = [line.removeprefix(worker.ANSWER) for line in lines if line.startswith(worker.ANSWER)]
+    return dict(json.loads(texts[-1])) if texts else {}

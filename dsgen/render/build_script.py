@@ -1,0 +1,67 @@
+"""`build_engine.sh`, which prepares a bundle on a target where dsgen is not installed."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from dsgen.engine.request import BuildRequest
+from dsgen.engine.trtexec import FLAG_CHANGES, USUAL_PLACES, banner_number, build_flags
+from dsgen.errors import DsgenError
+from dsgen.nvinfer.releases import Version
+from dsgen.render.templates import render
+
+SCRIPT_NAME = "build_engine.sh"
+
+
+def render_build_script(
+    folder: Path, request: BuildRequest | None, to_compile: Sequence[str] = ()
+) -> str:
+    """The script that lies in `folder`. Without a request it only compiles the libraries."""
+    makes = list(dict.fromkeys(f"./{Path(library).parent}" for library in to_compile))
+    if request is None:
+        return render(SCRIPT_NAME, makes=makes, engine=None)
+
+    def relative(path: Path) -> Path:
+        return Path(os.path.relpath(path, folder))
+
+    engine = relative(request.engine)
+    draft = replace(
+        request,
+        onnx=relative(request.onnx),
+        engine=engine.with_name(f"{engine.name}.part"),
+        calibration=request.calibration and relative(request.calibration),
+        plugins=tuple(map(relative, request.plugins)),
+        timing_cache=None,
+    )
+    commands = {version: _flags(draft, version) for version in FLAG_CHANGES}
+    usable = [flags for flags in commands.values() if isinstance(flags, list)] or [[]]
+    shared = [flag for flag in usable[0] if all(flag in flags for flags in usable)]
+    lowest_banner: dict[str, int] = {}
+    for version, flags in commands.items():
+        lowest_banner.setdefault(_call(flags, shared), banner_number(version))
+    return render(
+        SCRIPT_NAME,
+        makes=makes,
+        engine=engine,
+        draft=draft.engine,
+        calibration=draft.calibration,
+        places=USUAL_PLACES,
+        shared=shared,
+        branches=reversed(lowest_banner.items()),
+    )
+
+
+def _flags(request: BuildRequest, version: Version) -> list[str] | DsgenError:
+    """A refusal concerns that version alone, so it waits until the script meets it."""
+    try:
+        return build_flags(request, version)
+    except DsgenError as error:
+        return error
+
+
+def _call(flags: list[str] | DsgenError, shared: list[str]) -> str:
+    if isinstance(flags, DsgenError):
+        return shlex.join(["fail", f"{flags.cause}; {flags.help}"])
+    return shlex.join(["build", *(flag for flag in flags if flag not in shared)]) + ' "$@"'
