@@ -64,5 +64,5 @@ def preflight(request: BuildRequest) -> Preflight:
         )
     raise DsgenError(
         f"TensorRT cannot build the model: {first_error(log)}",
-        "export the model without that operator, or go on unchecked with --engine skip",
+        "change that part of the model, or go on unchecked with --engine skip",
     )

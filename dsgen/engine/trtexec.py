@@ -22,7 +22,7 @@ FLAG_CHANGES = ((7, 0), (8, 0), (8, 5), (8, 6), (10, 0), (11, 0))
 _OLD_WORKSPACE_MIB = 1024  # an old trtexec's own default is 16, too little for most models
 
 _BINDING = re.compile(
-    r"(?:Created )?(input|output) binding for (.+) with dimensions ([\dx]*\d)", re.IGNORECASE
+    r"(input|output) binding for (.+) (?:with dimensions ([\dx]*\d)|is dynamic)", re.IGNORECASE
 )
 _PROFILE = re.compile(r"Model input (.+) \(profile 0\): min=([\dx]+), opt=([\dx]+), max=([\dx]+)")
 _DYNAMIC = re.compile(r"Dynamic dimensions required for input|Shape missing for input")
@@ -156,7 +156,7 @@ def _as_printed(
 
     def tensors(wanted: str) -> tuple[TensorInfo, ...]:
         return tuple(
-            TensorInfo(name, None, (None if batch_varies else dims[0], *dims[1:]))
+            TensorInfo(name, None, (None if batch_varies else dims[0], *dims[1:]) if dims else None)
             for kind, name, dims in bindings
             if kind == wanted
         )
@@ -165,4 +165,4 @@ def _as_printed(
 
 
 def _dims(text: str) -> tuple[int, ...]:
-    return tuple(map(int, text.split("x")))
+    return tuple(map(int, re.findall(r"\d+", text)))

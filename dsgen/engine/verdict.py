@@ -13,8 +13,10 @@ _FATAL_WARNINGS = {
     "not self-consistent": f"the model does not work at every batch size: {_REWRITE}",
     "Calibrated batch": "TensorRT rejected the calibration cache and made up its ranges",
 }
-_NOISE = re.compile(r"catchCudaError|&&&&|^(-+ (Begin|End) node|input:|output:|name:|op_type:)")
+_NOISE = re.compile(r'catchCudaError|&&&&|--- (Begin|End) node|\binput: "|While parsing node')
+_NODE = re.compile(r"While parsing node number \d+ \[(.*)\]")
 _ERROR = re.compile(r"\[[EF]\] (?:\[TRT\] )?(.*)")
+_SOURCE_PLACE = re.compile(r" In \w+ at \S+:\d+")
 _NO_GPU = re.compile(
     "CUDA initialization failure|no CUDA-capable device|CUDA driver version is insufficient"
     "|factory function returned nullptr|libcuda.so.1: cannot open"
@@ -35,7 +37,10 @@ def first_error(log: str) -> str:
     lines = [line for line in log.splitlines() if line.strip() and not _NOISE.search(line)]
     errors = [found[1] for line in lines if (found := _ERROR.search(line))]
     telling = [text for text in errors if not text.endswith(":") and len(text) > 12]
-    return next(iter(telling or errors or lines[-1:]), "it gave no reason").strip()[:500]
+    cause = next(iter(telling or errors or lines[-1:]), "it gave no reason")
+    cause = _SOURCE_PLACE.sub("", cause).strip()[:500]
+    node = _NODE.search(log)
+    return f"{cause} (at {node[1]})" if node else cause
 
 
 def engine_faults(request: BuildRequest, built: ModelInfo) -> list[str]:

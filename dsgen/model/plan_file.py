@@ -41,7 +41,7 @@ _BEFORE_DIMS = _pattern(r".{0,200}? (?= <*><07>[\x00-\x08]\x00{3} (?:[07]|[09]) 
 _BINDING = _pattern(r"<*><07>.{4} <*><07>(?P<kind>[\x00\x01])\x00{3} <06>(?P<index>..)\x00\x00")
 _DEVICE = _pattern(r"<*><*> <07>(?P<major>[\x03-\x1f])\x00{3} <07>(?P<minor>[\x00-\x09])\x00{3}")
 _WEIGHTS = _pattern(r"(?P<tag>.\x80)\x01\x00 <09>(?P<size>.{8})")
-_BATCHING = _pattern(r"<07>(?P<most>..)\x00\x00 <0a>(?P<implicit>[\x00\x01]) <0a>. <0a>. <*><07>")
+_BATCHING = _pattern(r"<07>(?P<most>..)\x00\x00 <0a>(?P<implicit>.) (?:<0a>.){2,8} <*><07>")
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def read_plan(path: Path) -> ModelInfo:
         facts = EngineFacts(
             header.tensorrt,
             "plan file",
-            profile={} if implicit_batch else _profile(inputs, body.shape_ranges()),
+            profile=_profile(inputs, body.shape_ranges()),
             rtx=header.rtx,
             prefix_length=header.start,
             implicit_batch=implicit_batch is not None,

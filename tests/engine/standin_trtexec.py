@@ -1,0 +1,113 @@
+"""A stand-in for trtexec: `python standin_trtexec.py VERSION FLAGS...`.
+
+Like the real one, it refuses the flags that its version lacks and shapes for a static model.
+Each build is appended to `$STANDIN_CALLS`, and `$STANDIN_FAULT` makes it go wrong.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+from dsgen.model.onnx_read import read_graph
+from dsgen.model.plan_file import read_plan
+from tests.engine.plans import plan_bytes
+
+NEVER = (99,)
+ALWAYS = (
+    "help onnx saveEngine loadEngine minShapes optShapes maxShapes useDLACore allowGPUFallback "
+    "plugins device iterations duration warmUp verbose"
+)
+SINCE_AND_BEFORE = {
+    **dict.fromkeys(ALWAYS.split(), ((7,), NEVER)),
+    **dict.fromkeys(["fp16", "int8", "best", "calib"], ((7,), (11,))),
+    **dict.fromkeys(["workspace", "buildOnly", "explicitBatch"], ((7,), (10,))),
+    **dict.fromkeys(["skipInference", "staticPlugins"], ((8, 6), NEVER)),
+    **dict.fromkeys(["stronglyTyped", "dumpOptimizationProfile"], ((10,), NEVER)),
+    "timingCacheFile": ((8,), NEVER),
+    "memPoolSize": ((8, 5), NEVER),
+}
+FAULT = os.environ.get("STANDIN_FAULT")
+FAILURES = {
+    "plugin": "[E] [TRT] ModelImporter.cpp:777: ERROR: builtin_op_importers.cpp:5404 In function "
+    'importFallbackPluginImporter: [8] Assertion failed: creator && "Plugin not found, are the '
+    'plugin name, version, and namespace correct?"\n[E] Engine set up failed',
+    "no-gpu": "Cuda failure: no CUDA-capable device is detected",
+}
+
+
+def fail(message):
+    print(message)
+    sys.exit(1)
+
+
+def dims_text(dims):
+    return "x".join(str(dim or 1) for dim in dims)
+
+
+def shapes(text):
+    pairs = (item.rpartition(":") for item in text.split(","))
+    return {name: tuple(map(int, dims.split("x"))) for name, _, dims in pairs}
+
+
+def build(version, flags):
+    with Path(os.environ["STANDIN_CALLS"]).open("a") as calls:
+        print(json.dumps(flags), file=calls)
+    print("[I] Start parsing network model")
+    graph = read_graph(Path(flags["onnx"]))
+    engine = Path(flags["saveEngine"])
+    engine.write_bytes(b"ftrt, so far")
+    if FAULT in FAILURES:
+        fail(FAILURES[FAULT])
+    if FAULT == "hang":
+        Path(os.environ["STANDIN_CALLS"]).with_name("pid").write_text(str(os.getpid()))
+        time.sleep(60)
+    if FAULT == "warning":
+        print("[W] [TRT] Profile kMAX values are not self-consistent")
+    if "minShapes" in flags and all(None not in tensor.shape for tensor in graph.inputs):
+        fail("[E] Static model does not take explicit shapes")
+    profile = {tensor.name: [tuple(d or 1 for d in tensor.shape)] * 3 for tensor in graph.inputs}
+    if "minShapes" in flags and FAULT != "ignore-shapes":
+        given = [shapes(flags[f"{kind}Shapes"]) for kind in ("min", "opt", "max")]
+        profile = {name: [each[name] for each in given] for name in profile}
+    inputs = {
+        name: tuple(a if a == b else -2 for a, b in zip(low, high, strict=True))
+        for name, (low, _, high) in profile.items()
+    }
+    batch = next(iter(inputs.values()))[0]
+    outputs = {t.name: tuple(dim or batch for dim in t.shape) for t in graph.outputs}
+    print("[I] Finished parsing network model\n[I] Engine built in 0.1 sec.")
+    if FAULT != "cut":
+        engine.write_bytes(plan_bytes((*max(version, (8, 0, 1)), 0), inputs, outputs, profile))
+
+
+def load(version, flags):
+    info = read_plan(Path(flags["loadEngine"]))
+    if info.engine.prefix_length or info.engine.tensorrt[:3] != version:
+        fail("[E] Engine deserialization failed")
+    if "dumpOptimizationProfile" in flags:
+        for name, each in info.engine.profile.items():
+            low, usual, high = map(dims_text, (each.min, each.opt, each.max))
+            print(f"[I] Model input {name} (profile 0): min={low}, opt={usual}, max={high}")
+    for tensor in info.inputs + info.outputs:
+        side = "input" if tensor in info.inputs else "output"
+        binding = f"binding for {tensor.name} with dimensions {dims_text(tensor.shape)}"
+        old, new = f"Created {side} {binding}", f"{side.title()} {binding} is created."
+        print("[I]", new if version >= (8, 6) else old)
+
+
+def main(name, *arguments):
+    major, minor, patch = version = tuple(map(int, name.split(".")))
+    number = f"{major}{minor:02}{patch:02}" if major >= 10 else f"{major}{minor}{patch:02}"
+    print("&&&& RUNNING TensorRT.trtexec", f"[TensorRT v{number}]" if major >= 8 else "", "#")
+    flags = dict(argument.removeprefix("--").partition("=")[::2] for argument in arguments)
+    for flag in flags:
+        since, before = SINCE_AND_BEFORE.get(flag, (NEVER, NEVER))
+        if not since <= version < before:
+            fail(f"[E] Unknown option: --{flag}")
+    if "help" not in flags:
+        (load if "loadEngine" in flags else build)(version, flags)
+
+
+main(*sys.argv[1:])

@@ -1,0 +1,74 @@
+"""The Python back end's calls, held against the real bindings that `make test` installs."""
+
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+from dsgen.engine.python_api import PythonApi
+from dsgen.model.info import BatchRange, EngineFacts, ModelInfo
+
+BINDINGS = Path(sys.prefix, "bindings")
+HOLLOW = PythonApi(Path(sys.executable), (), "hollow_tensorrt")
+
+
+def write_empty_libraries(module, folder):
+    """Do-nothing libraries that define what the bindings need to be imported."""
+    with module.open("rb") as file:
+        dynamic = next(ELFFile(file).iter_segments("PT_DYNAMIC"))
+        needed = [tag.needed for tag in dynamic.iter_tags("DT_NEEDED")]
+        symbols = dynamic.elffile.get_section_by_name(".dynsym").iter_symbols()
+        missing = [symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"]
+    words = ("_INTERNAL", "PluginRegistry", "NvOnnx", "NvInfer", "nvcaffe", "nvuff", "getInferLib")
+    source = "".join(
+        f"long {name}(void) {{ return 0; }}\n"
+        for name in missing
+        if any(word in name for word in words)
+    )
+    for library in (name for name in needed if name.startswith("libnv")):
+        command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", folder / library]
+        subprocess.run(command, input=source, text=True, check=True)
+
+
+@pytest.fixture(scope="module", params=["8.6", "10.3", "10.16", "11"])
+def installed(request, tmp_path_factory):
+    package = next(BINDINGS.glob(f"{request.param}.*/tensorrt_bindings"), None)
+    if package is None:
+        pytest.skip(f"the bindings of TensorRT {request.param} are not in {BINDINGS}")
+    libraries = tmp_path_factory.mktemp("libraries")
+    write_empty_libraries(package / "tensorrt.so", libraries)
+    return request.param, package.parent, libraries
+
+
+@pytest.fixture
+def version(installed, monkeypatch):
+    name, packages, libraries = installed
+    monkeypatch.setenv("PYTHONPATH", f"{packages}:{Path(__file__).parent}")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(libraries))
+    return name
+
+
+def test_a_build_with_every_option(version, job):
+    timings = job.onnx.with_name("timings")
+    job = replace(job, dla=1, workspace_mib=256, timing_cache=timings)
+    log = []
+    assert HOLLOW.build(job, log.append), log
+    assert job.engine.read_bytes() == timings.read_bytes() == b"serialised"
+    assert {"call set_shape images", "set DLA_core"} <= set(log)
+    assert any("FP16" in line for line in log) == (version != "11")
+
+
+def test_a_calibration_cache(version, job):
+    (cache := job.onnx.with_name("ranges")).write_text("TRT-8601-EntropyCalibration2\nx: 3c01\n")
+    log = []
+    built = HOLLOW.build(replace(job, precision="int8", calibration=cache), log.append)
+    assert built == ("set int8_calibrator" in log) == (version != "11"), log
+
+
+def test_reading_an_engine(version, job):
+    info = HOLLOW.load(ModelInfo(job.onnx, (), (), engine=EngineFacts(None, "plan file")))
+    assert (info.engine.read_with, str(info.image)) == ("tensorrt", "images [?,3] float16")
+    assert info.batch == BatchRange(1, 4)
