@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import click
@@ -21,6 +21,15 @@ def printable(text: str) -> str:
     """Text from a user's file, with what would steer the terminal or fail to encode spelt out."""
     unsafe = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
     return re.sub(unsafe, lambda match: ascii(match[0])[1:-1], text)
+
+
+def echo_rows(rows: Mapping[str, Sequence[str]]) -> None:
+    """A report with its headings on the left. A heading with no lines is left out."""
+    width = max(map(len, rows)) + 2
+    for heading, lines in rows.items():
+        for number, line in enumerate(lines):
+            left = styled(("" if number else heading).ljust(width), bold=True)
+            click.echo(left + printable(line).replace("\n", "\\n"))
 
 
 def echo_json(data: object) -> None:

@@ -106,7 +106,7 @@ class Builder:
                 names[tensor] = info.name
             else:
                 copies.append((tensor, info.name))
-        nodes = [_renamed(node, names) for node in self.nodes]
+        nodes = [node.renamed(names) for node in self.nodes]
         nodes += [Node("Identity", (names.get(old, old),), (new,)) for old, new in copies]
         return replace(
             self.source,
@@ -115,13 +115,3 @@ class Builder:
             nodes=tuple(nodes),
             constants={names.get(name, name): value for name, value in self.constants.items()},
         ).pruned()
-
-
-def _renamed(node: Node, names: Mapping[str, str]) -> Node:
-    if not any(name in names for name in node.inputs + node.outputs):
-        return node
-    return replace(
-        node,
-        inputs=tuple(names.get(name, name) for name in node.inputs),
-        outputs=tuple(names.get(name, name) for name in node.outputs),
-    )

@@ -31,6 +31,16 @@ class Node:
     def input(self, index: int) -> str:
         return self.inputs[index] if index < len(self.inputs) else ""
 
+    def renamed(self, names: Mapping[str, str]) -> "Node":
+        """With other names for its tensors. What its subgraphs read stays as it is."""
+        if not any(name in names for name in self.inputs + self.outputs):
+            return self
+        return replace(
+            self,
+            inputs=tuple(names.get(name, name) for name in self.inputs),
+            outputs=tuple(names.get(name, name) for name in self.outputs),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:

@@ -83,6 +83,13 @@ class Constant:
         """False for types such as bfloat16 and int4, which can only be passed along."""
         return self.type_code in NUMPY_TYPES
 
+    @property
+    def integers(self) -> list[int]:
+        """The values of a shape or a list of axes, without the cost of importing numpy."""
+        if self.type_code == TYPE_CODES["int64"] and isinstance(self.data, bytes):
+            return memoryview(self.data).cast("q").tolist()
+        return [int(value) for value in self.array.ravel()]
+
     @cached_property
     def array(self) -> "Array":
         import numpy as np  # late, so that inspecting a model seldom needs it

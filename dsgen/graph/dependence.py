@@ -1,0 +1,48 @@
+"""What can be told about a graph's batch without running it."""
+
+from collections.abc import Iterator
+
+from dsgen.model.graph import Graph, Node
+
+_READS_ONLY_THE_SHAPE = frozenset({"Shape", "Size", "EyeLike"})
+_SHAPED_BY_DATA = frozenset({"NonZero", "NonMaxSuppression", "Unique", "Compress"})
+
+
+def value_reads(node: Node) -> tuple[str, ...]:
+    """The tensors whose numbers reach the node's outputs."""
+    if node.op in _READS_ONLY_THE_SHAPE:
+        return ()
+    return node.inputs[:1] if node.op == "CastLike" else node.reads
+
+
+def image_dependent(graph: Graph) -> set[str]:
+    """The tensors whose numbers change with the inputs'."""
+    dependent = {tensor.name for tensor in graph.inputs}
+    for node in graph.nodes:
+        if dependent.intersection(value_reads(node)):
+            dependent.update(filter(None, node.outputs))
+    return dependent
+
+
+def shaped_by_data(graph: Graph) -> Node | None:
+    """The first node whose output's length depends on what the image shows."""
+    dependent = image_dependent(graph)
+    found = (n for n in graph.nodes if n.op in _SHAPED_BY_DATA and n.outputs[0] in dependent)
+    return next(found, None)
+
+
+def constant_reshapes(graph: Graph) -> Iterator[tuple[Node, list[int]]]:
+    """Each Reshape of image data to a shape that is written down, with that shape."""
+    dependent = image_dependent(graph)
+    for node in graph.nodes:
+        if node.op == "Reshape" and node.input(0) in dependent:
+            target = graph.constants.get(node.input(1))
+            if target is not None and len(target.shape) == 1 and target.size:
+                yield node, target.integers
+
+
+def baked_reshapes(graph: Graph, batch: int) -> list[Node]:
+    """The Reshapes that name `batch`, or that leave no dimension free to take another."""
+    return [
+        node for node, target in constant_reshapes(graph) if target[0] == batch or min(target) > 0
+    ]

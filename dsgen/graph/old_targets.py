@@ -1,0 +1,76 @@
+"""What the TensorRT of an older DeepStream release cannot parse."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from dsgen.graph.builder import Builder
+from dsgen.graph.trace import Dims
+from dsgen.model.graph import Graph, Node
+from dsgen.nvinfer.releases import Release, dotted
+
+# Both tables follow the release branches of onnx-tensorrt, TensorRT's ONNX parser.
+_NEWEST_OPSET_BEFORE = {(7, 2): 11, (8, 4): 13, (10, 0): 17}
+_PARSED_SINCE = {
+    op: version
+    for version, ops in {
+        (7, 1): "If",
+        (7, 2): "Celu CumSum GatherElements GreaterOrEqual LessOrEqual LpNormalization LpPool",
+        (8, 2): "Einsum GatherND IsNaN Round Scatter ScatterElements ScatterND Sign",
+        (8, 4): "HardSwish Shrink Xor",
+        (8, 5): "GridSample MeanVarianceNormalization Mod OneHot RoiAlign Trilu",
+        (8, 6): "GroupNormalization IsInf LayerNormalization",
+        (10, 0): "CastLike Gelu Hardmax Mish",
+        (10, 1): "DeformConv",
+    }.items()
+    for op in ops.split()
+}
+
+
+def parser_warnings(graph: Graph, release: Release) -> list[str]:
+    version = min(release.dgpu_tensorrt, release.jetson_tensorrt)[:2]
+    target = f"TensorRT {dotted(version)} of DeepStream {release}"
+    limits = [opset for before, opset in _NEWEST_OPSET_BEFORE.items() if version < before]
+    newest = min(limits, default=graph.opset)
+    warnings = []
+    if lacking := sorted(op for op in graph.ops if _PARSED_SINCE.get(op, ()) > version):
+        warnings.append(
+            f"{target} cannot parse {', '.join(lacking)}; "
+            "export the model with an older opset, or use a newer DeepStream"
+        )
+    if graph.opset > newest:
+        warnings.append(
+            f"the model has opset {graph.opset}, and {target} knows up to {newest}; "
+            f"if the build fails, export it with opset {newest}"
+        )
+    return warnings
+
+
+def without_flat_batch_norm(graph: Graph, shapes: Mapping[str, Dims]) -> Graph:
+    """Write each BatchNormalization of a 2-D tensor as Mul and Add.
+
+    With a dynamic batch, TensorRT 7 reshapes such a tensor with two unknown dimensions, and fails
+    with "at most one dimension may be inferred".
+    """
+    builder = Builder(graph, empty=True)
+    for node in graph.nodes:
+        flat = node.op == "BatchNormalization" and len(shapes.get(node.outputs[0], ())) == 2
+        weights = [_constant_behind(graph, name) for name in node.inputs[1:]] if flat else []
+        if not weights or not all(name in graph.constants for name in weights):
+            builder.nodes.append(node)
+            continue
+        arrays = [graph.constants[name].array for name in weights]
+        scale, bias, mean, variance = (array.astype(float) for array in arrays)
+        factor = scale / np.sqrt(variance + node.attrs.get("epsilon", 1e-5))
+        scaled = builder.op("Mul", node.inputs[0], builder.constant(factor, arrays[0].dtype))
+        shift = builder.constant(bias - mean * factor, arrays[0].dtype)
+        builder.nodes.append(Node("Add", (scaled, shift), node.outputs[:1], name=node.name))
+    return replace(graph, nodes=tuple(builder.nodes), constants=builder.constants).pruned()
+
+
+def _constant_behind(graph: Graph, name: str) -> str:
+    """PyTorch stores equal weights once, and hands them on through Identity."""
+    while (node := graph.producers.get(name)) and node.op == "Identity":
+        name = node.inputs[0]
+    return name

@@ -1,0 +1,119 @@
+"""The user's graph as the reference: at the batch that it was exported with, on test images."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from dsgen.graph.builder import Array
+from dsgen.graph.dependence import constant_reshapes
+from dsgen.graph.runtime import CannotRun, Session
+from dsgen.graph.trace import Dims
+from dsgen.model.graph import Graph
+
+Tensors = Mapping[str, Array]
+IMAGES = 4
+_LARGEST_GUESSED_BATCH = 64
+
+
+def with_free_batch(graph: Graph) -> Graph:
+    """Only the inputs' declarations change, as when nvinfer builds an engine."""
+    inputs = (replace(t, shape=(None, *t.shape[1:])) if t.shape else t for t in graph.inputs)
+    return replace(graph, inputs=tuple(inputs))
+
+
+class Original:
+    def __init__(self, graph: Graph, sizes: Mapping[str, Dims]) -> None:
+        """`sizes` has each input's shape without the batch, the image's first."""
+        self.graph, self.sizes = graph, sizes
+        self._session = Session(with_free_batch(graph))
+        self._answers: dict[tuple[int, int], list[Tensors]] = {}
+        self._types = {tensor.name: tensor.dtype or "float32" for tensor in graph.inputs}
+        image = next(iter(sizes))
+        # Nothing says which range a model expects, and some are blind to the wrong one.
+        self.peaks = (1, 256) if "float" in self._types[image] else (256,)
+        declared = next(t.shape[0] for t in graph.inputs if t.name == image and t.shape)
+        self.batch, self.first_run = self._true_batch(declared)
+
+    def images(self, peak: int) -> Tensors:
+        """`IMAGES` distinct values for each input, in its own type."""
+        return {
+            name: _test_values(dims, self._types[name], peak, seed)
+            for seed, (name, dims) in enumerate(self.sizes.items())
+        }
+
+    def batches(self, images: Tensors, size: int) -> list[Tensors]:
+        starts = range(0, IMAGES, size)
+        picks = [np.arange(start, start + size) % IMAGES for start in starts]
+        return [{name: values[pick] for name, values in images.items()} for pick in picks]
+
+    def answers(self, peak: int, runs: Mapping[str, int], nudge: int = 0) -> Tensors:
+        """Each output as one flat row an image. `nudge` moves the images by a hair, up or down."""
+        if (peak, nudge) not in self._answers:
+            images = {n: _nudged(v, nudge * peak) for n, v in self.images(peak).items()}
+            known = [self.first_run] if (peak, nudge) == (self.peaks[0], 0) else []
+            rest = self.batches(images, self.batch)[len(known) :]
+            self._answers[peak, nudge] = known + [self._session.run(batch) for batch in rest]
+        results = self._answers[peak, nudge]
+        return {
+            name: np.concatenate([self._rows(run[name], runs.get(name)) for run in results])[
+                :IMAGES
+            ]
+            for name in self.first_run
+        }
+
+    def _rows(self, output: Array, runs: int | None) -> Array:
+        if runs is None and output.shape[:1] != (self.batch,):  # the same for every image
+            return np.tile(output.ravel(), (self.batch, 1))
+        return output.reshape(runs or 1, self.batch, -1).swapaxes(0, 1).reshape(self.batch, -1)
+
+    def _true_batch(self, declared: int | None) -> tuple[int, Tensors]:
+        """The declaration may have been edited, or be dynamic in name only."""
+        written = {target[0] for _, target in constant_reshapes(self.graph)}
+        guesses = sorted(size for size in written if 1 < size <= _LARGEST_GUESSED_BATCH)
+        images = self.images(self.peaks[0])
+        ran: list[tuple[int, Tensors]] = []
+        failures = []
+        for size in dict.fromkeys([declared or 1, 1, *guesses[:8]]):
+            try:
+                ran.append((size, self._session.run(self.batches(images, size)[0])))
+            except CannotRun as failure:
+                failures.append(failure)
+                continue
+            if self._is_as_declared(*ran[-1], declared):
+                return ran[-1]
+        if not ran:
+            raise failures[0]
+        return ran[0]
+
+    def _is_as_declared(self, size: int, results: Tensors, declared: int | None) -> bool:
+        leading = [(t.shape[0], results[t.name].shape[:1]) for t in self.graph.outputs if t.shape]
+        return all(found == (size,) for stated, found in leading if stated == declared)
+
+
+def _test_values(dims: Dims, dtype: str, peak: int, seed: int) -> Array:
+    rng = np.random.default_rng(seed)
+    if seed and "float" not in dtype:  # a further input: a mask, or sizes
+        low, high = (0, 2) if len(dims) > 1 or dtype == "bool" else (64, 128)
+        return rng.integers(low, high, (IMAGES, *dims)).astype(dtype)
+    # Pure noise averages out to the same answer, so there is structure at several scales.
+    total = rng.integers(0, 48, (IMAGES, *dims), np.uint8)
+    for cells, strength in ((2, 80), (5, 64), (17, 40)):
+        coarse = [min(dim, cells) if dim > 4 else dim for dim in dims]
+        pattern = rng.integers(0, strength, (IMAGES, *coarse), np.uint8)
+        for axis, (dim, count) in enumerate(zip(dims, coarse, strict=True), start=1):
+            pattern = pattern.take(np.arange(dim) * count // dim, axis)
+        total += pattern
+    total += np.linspace(0, 24, IMAGES).astype(np.uint8).reshape(-1, *[1] * len(dims))
+    if dtype == "int8":
+        total >>= 1
+    # Multiples of 1/256 are exact in float16 too.
+    return np.asarray(total if peak == 256 else total / np.float32(256), dtype)
+
+
+def _nudged(values: Array, step: float) -> Array:
+    if not step or values.dtype.kind != "f":
+        return values
+    signs = np.random.default_rng(0).choice((-1, 1), values.shape)
+    hair = max(1e-4, float(np.finfo(values.dtype).eps))
+    return np.asarray(values + signs * step * hair, values.dtype)

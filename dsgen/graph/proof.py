@@ -1,0 +1,147 @@
+"""Running a rewritten graph against the original, so that no image can pass for another."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from dsgen.graph.builder import Array
+from dsgen.graph.original import IMAGES, Original, Tensors
+from dsgen.graph.runtime import CannotRun
+from dsgen.model.graph import Graph
+
+BATCHES = ((0, 1, 2), (3, 0), (1,))
+"""Which images run together. Image 0 and image 1 are seen in two rows and in two batch sizes."""
+_SHARE_OF_SPREAD = 0.01
+_SHARE_OF_TIES = 0.05
+_BREAKS_TIES = frozenset({"TopK", "ArgMax", "ArgMin", "Hardmax", "Round", "Floor", "Ceil", "Sign"})
+_BREAKS_TIES |= {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
+
+
+@dataclass(frozen=True)
+class Proof:
+    proved: bool
+    reason: str
+    """What was compared, or why that shows nothing."""
+
+    def __str__(self) -> str:
+        return ("proved: " if self.proved else "not proved: ") + self.reason
+
+
+class Mismatch(Exception):
+    """The rewritten graph fails, or computes something else."""
+
+
+def prove(
+    original: Original,
+    run: Callable[[Tensors], Tensors],
+    runs: Mapping[str, int],
+    batches: tuple[tuple[int, ...], ...] = BATCHES,
+) -> Proof:
+    """`run` is the rewritten graph; `runs` says where the original's outputs hold their batch."""
+    tied = _outputs_with_ties(original.graph)
+    for peak in original.peaks:
+        images, wanted = original.images(peak), original.answers(peak, runs)
+        got = _rows_of(run, images, wanted, batches)
+        shown = [image for batch in batches for image in batch]
+        limits = {name: _tolerance(rows) for name, rows in wanted.items()}
+        for name, rows in wanted.items():
+            if _first_wrong(got[name], rows, shown, limits[name], name in tied) is None:
+                continue
+            # Allow for what the original itself does when its input moves by a hair.
+            nudged = [original.answers(peak, runs, step)[name] for step in (1, -1)]
+            limits[name] = _widened(limits[name], rows, nudged, name in tied)
+            wrong = _first_wrong(got[name], rows, shown, limits[name], name in tied)
+            if wrong is not None:
+                size, row = [(len(b), row) for b in batches for row in range(len(b))][wrong]
+                raise Mismatch(
+                    f"at batch {size}, row {row} of '{name}' differs from the original's"
+                )
+        if any(_tells_apart(wanted[name], limits[name], batches) for name in wanted):
+            sizes = ", ".join(map(str, sorted(map(len, batches))))
+            flat = [f"'{n}'" for n, rows in wanted.items() if not _varies(rows, limits[n])]
+            but = f"; hardly varying with the image: {', '.join(flat)}" if flat else ""
+            return Proof(True, f"equal to the original on {IMAGES} images at batches {sizes}{but}")
+    return Proof(False, "the outputs match, but vary too little between images to show a mix-up")
+
+
+def _outputs_with_ties(graph: Graph) -> set[str]:
+    tied: set[str] = set()
+    for node in graph.nodes:
+        if node.op in _BREAKS_TIES or tied.intersection(node.reads):
+            tied.update(node.outputs)
+    return tied
+
+
+def _rows_of(
+    run: Callable[[Tensors], Tensors],
+    images: Tensors,
+    wanted: Tensors,
+    batches: tuple[tuple[int, ...], ...],
+) -> Tensors:
+    rows: dict[str, list[Array]] = {name: [] for name in wanted}
+    for batch in batches:
+        try:
+            outputs = run({name: values[list(batch)] for name, values in images.items()})
+        except CannotRun as error:
+            raise Mismatch(f"it fails at batch {len(batch)}: {error}") from error
+        for name, found in rows.items():
+            output = outputs[name]
+            if output.shape[:1] != (len(batch),) or output[0].size != wanted[name][0].size:
+                raise Mismatch(
+                    f"at batch {len(batch)}, '{name}' is {list(output.shape)}, "
+                    "which is not one row for each image"
+                )
+            found.append(output.reshape(len(batch), -1))
+    return {name: np.concatenate(found) for name, found in rows.items()}
+
+
+def _distance(a: Array, b: Array) -> Array:
+    """Zero where both are the same infinity or both NaN, and infinite where only one is."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        gap = np.abs(np.subtract(a, b, dtype=np.result_type(a.dtype, np.float32)))
+    if not np.isfinite(gap).all():
+        gap = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(gap, nan=np.inf))
+    return np.asarray(gap)
+
+
+def _tolerance(rows: Array) -> Array:
+    """For each image and element: a share of its spread between images, and room for rounding."""
+    if rows.dtype.kind != "f" or not rows.size:
+        return np.broadcast_to(np.float32(0.01), rows.shape)
+    values = np.where(np.isfinite(rows), rows, 0).astype(np.result_type(rows.dtype, np.float32))
+    spread, size = np.ptp(values, axis=0), np.abs(values).max(axis=0)
+    rounding = 16 * float(np.finfo(rows.dtype).eps) * (size + np.median(size[::7]) / 4)
+    limit = _SHARE_OF_SPREAD * (spread + spread.mean() / 100) + rounding
+    return np.broadcast_to(limit, rows.shape)
+
+
+def _widened(limit: Array, rows: Array, nudged: list[Array], tied: bool) -> Array:
+    tremor = np.maximum(*(_distance(rows, other) for other in nudged))
+    if tied:
+        return np.where(tremor > limit, np.inf, limit)
+    return np.asarray(limit + 2 * tremor.max(axis=0) + 2 * np.median(tremor))
+
+
+def _first_wrong(got: Array, rows: Array, shown: list[int], limit: Array, tied: bool) -> int | None:
+    for place, image in enumerate(shown):
+        wrong = np.count_nonzero(_distance(got[place], rows[image]) > limit[image])
+        if wrong and tied:
+            # A tie changes few of the elements that set this image apart; a mix-up changes most.
+            apart = np.count_nonzero(_distance(rows, rows[image]) > limit[image], axis=1)
+            wrong = wrong > _SHARE_OF_TIES * np.delete(apart, image).min()
+        if wrong:
+            return place
+    return None
+
+
+def _varies(rows: Array, limit: Array) -> bool:
+    return bool((_distance(rows, rows[0]) > limit).any())
+
+
+def _tells_apart(rows: Array, limit: Array, batches: tuple[tuple[int, ...], ...]) -> bool:
+    """Whether a swap of any two neighbours would show, and a leak of a tenth in some of them."""
+    pairs = [(a, b) for batch in batches for a in batch for b in batch if a < b]
+    gaps = [(_distance(rows[a], rows[b]), np.maximum(limit[a], limit[b])) for a, b in pairs]
+    swaps_show = all((gap > 2 * allowed).any() for gap, allowed in gaps)
+    return swaps_show and any((gap > 10 * allowed).any() for gap, allowed in gaps)

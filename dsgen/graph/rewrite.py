@@ -1,0 +1,243 @@
+"""A graph to one with a float32 NCHW input and a dynamic batch, proved against the original."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import cycle
+
+import numpy as np
+
+from dsgen.errors import DsgenError
+from dsgen.graph.batching.rule import EXPORT_DYNAMIC, CannotBatch
+from dsgen.graph.batching.vectorise import vectorise
+from dsgen.graph.dependence import baked_reshapes, shaped_by_data
+from dsgen.graph.image_input import as_nvinfer_feeds_it
+from dsgen.graph.old_targets import without_flat_batch_norm
+from dsgen.graph.opset import OLDEST
+from dsgen.graph.original import Original, Tensors, with_free_batch
+from dsgen.graph.plugins import joined, split_at_unrunnable
+from dsgen.graph.proof import Mismatch, Proof, prove
+from dsgen.graph.runtime import CannotRun, Session
+from dsgen.graph.trace import Dims, Trace, trace
+from dsgen.model.graph import Graph
+from dsgen.model.layout import as_nchw, in_layout
+from dsgen.model.tensors import Shape, TensorInfo
+from dsgen.nvinfer.releases import Release
+from dsgen.options import Layout
+from dsgen.progress import Progress
+
+_TRIAL_SIDES = (224, 256, 320, 640, 512, 384, 128, 112, 96, 64, 32, 28)
+_GIVE_SIZE = "give the size that it should run at with --width and --height"
+
+
+@dataclass(frozen=True)
+class Target:
+    image: TensorInfo
+    """The image input in the graph's own layout, with any size that the user has chosen."""
+    layout: Layout
+    release: Release
+    converts_input: bool = True
+
+    @property
+    def shape(self) -> Shape:
+        return self.image.shape or ()
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    graph: Graph
+    changes: tuple[str, ...]
+    proof: Proof
+
+
+def rewrite_graph(graph: Graph, target: Target, progress: Progress) -> Rewrite:
+    _refuse_what_cannot_batch(graph, target)
+    result = _rewritten(graph, target, progress)
+    changes = ["input NHWC to NCHW"] if target.layout == "NHWC" else []
+    if target.image.dtype != "float32":
+        changes.append(f"input {target.image.dtype} to float32")
+    if target.image not in graph.inputs:
+        _, _, height, width = as_nchw(target.shape, target.layout)
+        changes.append(f"input size fixed at {width or '?'}x{height or '?'}")
+    return replace(result, changes=(*changes, *result.changes))
+
+
+def _refuse_what_cannot_batch(graph: Graph, target: Target) -> None:
+    if graph.opset < OLDEST:
+        raise DsgenError(
+            f"opset {graph.opset} is older than {OLDEST}, the oldest that dsgen reads",
+            "export the model again, or raise it with `onnx.version_converter`",
+        )
+    if node := shaped_by_data(graph):
+        raise CannotBatch(
+            node,
+            "gives a shape that depends on what the image shows",
+            "export the model without its NMS or score filter, so that every output has a fixed "
+            "length (`nms=False` in Ultralytics); DeepStream does that step itself",
+        )
+    for tensor in graph.inputs:
+        if not tensor.shape or tensor.shape[0] not in (None, target.shape[0] or 1):
+            raise DsgenError(
+                f"input {tensor} does not have the image's batch on axis 0",
+                "export the model with that input as a constant",
+            )
+
+
+def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
+    progress("running the original")
+    try:
+        original = _running_original(graph, target)
+    except CannotRun as error:
+        if error.lacks_operator:
+            return _around_unrunnable(graph, target, str(error), progress)
+        unsized = None in target.shape[1:]
+        raise DsgenError(
+            f"the model does not run in onnxruntime: {error}",
+            _GIVE_SIZE if unsized else "check the input size, or export the model again",
+        ) from error
+    attempts = [_relabelled, _vectorised]
+    if None in target.shape[1:]:
+        attempts = [_relabelled]
+    elif baked_reshapes(graph, original.batch):
+        attempts.reverse()
+    unproved: Rewrite | None = None
+    failures: list[Exception] = []
+    for attempt in attempts:
+        try:
+            result = attempt(original, target, progress)
+        except (Mismatch, CannotBatch, CannotRun) as failure:
+            failures.append(failure)
+            continue
+        if result.proof.proved or attempt is _vectorised:
+            return result
+        unproved = result
+    # Where the outputs show nothing, an unchanged graph is trusted only if nothing looks baked in.
+    if unproved and attempts[0] is _relabelled:
+        return unproved
+    raise _refusal(failures, target)
+
+
+def _refusal(failures: list[Exception], target: Target) -> DsgenError:
+    if None in target.shape[1:]:
+        return DsgenError(
+            f"the batch is fixed inside the graph ({failures[0]}), "
+            "and it can be made dynamic for one input size only",
+            _GIVE_SIZE,
+        )
+    for failure in failures:
+        if isinstance(failure, CannotBatch):
+            return failure
+    return DsgenError(f"the rewritten model failed its proof: {failures[-1]}", EXPORT_DYNAMIC)
+
+
+def _running_original(graph: Graph, target: Target) -> Original:
+    failures = []
+    for sizes in _sizes_to_try(graph, target):
+        try:
+            return Original(graph, sizes)
+        except CannotRun as failure:
+            failures.append(failure)
+            if failure.lacks_operator:
+                break
+    raise failures[0]
+
+
+def _sizes_to_try(graph: Graph, target: Target) -> Iterator[Mapping[str, Dims]]:
+    """Each input's shape without the batch. Dynamic dimensions take common values in turn."""
+    _, channels, height, width = as_nchw(target.shape, target.layout)
+    for count in [channels] if channels else (3, 1):
+        for side in [0] if height and width else _TRIAL_SIDES:
+            nchw = (1, count, height or side, width or side)
+            sizes = {target.image.name: _known(in_layout(nchw, target.layout))[1:]}
+            for tensor in graph.inputs:  # a further input, such as a mask, follows the image
+                dims = (tensor.shape or ())[:0:-1]
+                filled = [dim or like for dim, like in zip(dims, cycle(nchw[::-1]))]
+                sizes.setdefault(tensor.name, _known(tuple(filled[::-1])))
+            yield sizes
+
+
+def _known(shape: Shape) -> Dims:
+    return tuple(dim or 1 for dim in shape)
+
+
+def _traced(original: Original) -> Trace:
+    first = original.batches(original.images(original.peaks[0]), original.batch)[0]
+    return trace(with_free_batch(original.graph), first)
+
+
+def _relabelled(original: Original, target: Target, progress: Progress) -> Rewrite:
+    """For a graph that already batches: only its declaration changes."""
+    graph, outputs = with_free_batch(original.graph), []
+    for output in graph.outputs:
+        found = original.first_run[output.name]
+        if found.shape[:1] != (original.batch,):
+            raise Mismatch(f"output '{output.name}' does not have the batch on axis 0")
+        dims: Shape = found.shape
+        if None in target.shape[1:]:  # the shape that was found holds for the trial size only
+            stated = output.shape or ()
+            dims = stated if len(stated) == found.ndim else (None,) * found.ndim
+        outputs.append(TensorInfo(output.name, found.dtype.name, (None, *dims[1:])))
+    fixed = target.shape[0]
+    changes = [f"batch {fixed} declared dynamic (nothing inside held it)"] if fixed else []
+    return _proved(replace(graph, outputs=tuple(outputs)), changes, {}, original, target, progress)
+
+
+def _vectorised(original: Original, target: Target, progress: Progress) -> Rewrite:
+    progress("making the batch dynamic")
+    result = vectorise(_traced(original), original.batch)
+    types = {name: value.dtype.name for name, value in original.first_run.items()}
+    outputs = tuple(replace(output, dtype=types[output.name]) for output in result.graph.outputs)
+    changes = [f"batch {original.batch} made dynamic inside the graph"]
+    if result.graph.opset != original.graph.opset:
+        changes.append(f"opset {original.graph.opset} raised to {result.graph.opset}")
+    graph = replace(result.graph, outputs=outputs)
+    return _proved(graph, changes, result.runs, original, target, progress)
+
+
+def _proved(
+    graph: Graph,
+    changes: list[str],
+    runs: Mapping[str, int],
+    original: Original,
+    target: Target,
+    progress: Progress,
+) -> Rewrite:
+    if not target.release.at_least(6) and "BatchNormalization" in graph.ops:
+        plain = without_flat_batch_norm(graph, _traced(original).shapes)
+        if plain.nodes != graph.pruned().nodes:
+            graph = plain
+            changes = [*changes, "2-D BatchNormalization written as Mul and Add for TensorRT 7"]
+    progress("proving the rewrite")
+    place = [tensor.name for tensor in graph.inputs].index(target.image.name)
+    graph = _fed_by_nvinfer(graph, target)
+    session = Session(graph)
+
+    def run(inputs: Tensors) -> Tensors:
+        if not target.converts_input:
+            return session.run(inputs)
+        others = dict(inputs)
+        image = others.pop(target.image.name)
+        planes = image.transpose(0, 3, 1, 2) if target.layout == "NHWC" else image
+        pixels = np.ascontiguousarray(planes, np.float32)
+        return session.run({**others, graph.inputs[place].name: pixels})
+
+    return Rewrite(graph, tuple(changes), prove(original, run, runs))
+
+
+def _fed_by_nvinfer(graph: Graph, target: Target) -> Graph:
+    image = replace(target.image, shape=(None, *target.shape[1:]))
+    return as_nvinfer_feeds_it(graph, image, target.layout) if target.converts_input else graph
+
+
+def _around_unrunnable(graph: Graph, target: Target, complaint: str, progress: Progress) -> Rewrite:
+    """Rewrite and prove what comes before the operator; the rest is taken on trust."""
+    parts = split_at_unrunnable(graph, complaint, target.shape[0])
+    reason = f"onnxruntime cannot run {parts.tail[0]}"
+    head = with_free_batch(parts.head)
+    changes = tuple(f"batch {fixed} declared dynamic" for fixed in target.shape[:1] if fixed)
+    if head.outputs:
+        # The input keeps its form until the parts are joined, since the tail may read it too.
+        before = _rewritten(parts.head, replace(target, converts_input=False), progress)
+        head, changes = before.graph, before.changes
+        reason += "; the part before it was proved" if before.proof.proved else ""
+    whole = _fed_by_nvinfer(joined(graph, head, parts.tail), target)
+    return Rewrite(whole, changes, Proof(False, reason))

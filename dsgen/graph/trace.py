@@ -1,0 +1,115 @@
+"""One run that shows every tensor's shape, so that the shape arithmetic can be folded away."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dsgen.graph.builder import Array, Builder
+from dsgen.graph.dependence import image_dependent
+from dsgen.graph.runtime import Session
+from dsgen.model.graph import Graph, Node
+from dsgen.model.onnx_constants import constant_of_node, read_constant
+from dsgen.model.onnx_read import node_of
+from dsgen.model.tensors import Constant, TensorInfo
+
+Dims = tuple[int, ...]
+_QUANTISERS = ("QuantizeLinear", "DequantizeLinear")
+_PASSES_A_WEIGHT_ON = ("Identity", "Cast", "Transpose")
+_LARGE = 1024
+
+
+@dataclass(frozen=True)
+class Trace:
+    graph: Graph
+    """Right for the traced input shapes only."""
+    shapes: Mapping[str, Dims]
+
+
+def trace(graph: Graph, inputs: Mapping[str, Array]) -> Trace:
+    graph = _without_settled_branches(graph, inputs)
+    dependent = image_dependent(graph)
+    kept = _weight_preparation(graph)
+    used = [
+        name for node in graph.nodes if dependent.intersection(node.outputs) for name in node.reads
+    ]
+    used += [output.name for output in graph.outputs]
+    static = [name for name in dict.fromkeys(used) if name not in dependent]
+    to_fold = [name for name in static if name not in kept and name not in graph.constants]
+
+    builder = Builder(graph, empty=True)
+    measured = dependent | kept.intersection(static)
+    measures = {}
+    for node in graph.nodes:
+        builder.nodes.append(node)
+        if "Sequence" not in node.op or node.op == "ConcatFromSequence":
+            measures.update({n: builder.op("Shape", n) for n in node.outputs if n in measured})
+    values = _evaluate(
+        replace(graph, nodes=tuple(builder.nodes)), [*to_fold, *measures.values()], inputs
+    )
+
+    constants = {**graph.constants, **{name: Constant.of(values[name]) for name in to_fold}}
+    folded = set(to_fold)
+    nodes = tuple(
+        replace(
+            node, outputs=tuple(builder.fresh("folded") if n in folded else n for n in node.outputs)
+        )
+        if folded.intersection(node.outputs)
+        else node
+        for node in graph.nodes
+    )
+    shapes = {name: value.shape for name, value in constants.items()}
+    shapes.update({name: value.shape for name, value in inputs.items()})
+    shapes.update({name: tuple(values[shape].tolist()) for name, shape in measures.items()})
+    return Trace(replace(graph, nodes=nodes, constants=constants).pruned(), shapes)
+
+
+def _evaluate(graph: Graph, names: list[str], inputs: Mapping[str, Array]) -> dict[str, Array]:
+    outputs = tuple(TensorInfo(name, None, None) for name in dict.fromkeys(names))
+    return Session(replace(graph, outputs=outputs).pruned()).run(inputs)
+
+
+def _weight_preparation(graph: Graph) -> set[str]:
+    """Tensors that stay computed: TensorRT needs the Q/DQ nodes, and copies would fill the file."""
+    weights = {name for name, value in graph.constants.items() if value.size >= _LARGE}
+    prepared: set[str] = set()
+    for node in graph.nodes:
+        source = node.input(0)
+        passed_on = node.op in _PASSES_A_WEIGHT_ON and (source in weights or source in prepared)
+        quantised = node.op in _QUANTISERS and (source in graph.constants or source in prepared)
+        if passed_on or quantised:
+            prepared.update(node.outputs)
+    return prepared
+
+
+def _without_settled_branches(graph: Graph, inputs: Mapping[str, Array]) -> Graph:
+    """Replace each If that only asks about shapes, as PyTorch's `squeeze` does, by its answer."""
+    while True:
+        dependent = image_dependent(graph)
+        settled = [n for n in graph.nodes if n.op == "If" and n.inputs[0] not in dependent]
+        if not settled:
+            return graph
+        answers = _evaluate(graph, [node.inputs[0] for node in settled], inputs)
+        builder = Builder(graph, empty=True)
+        for node in graph.nodes:
+            if node in settled:
+                _inline(node, bool(answers[node.inputs[0]].item()), builder)
+            else:
+                builder.nodes.append(node)
+        graph = replace(graph, nodes=tuple(builder.nodes), constants=builder.constants)
+
+
+def _inline(choice: Node, condition: bool, builder: Builder) -> None:
+    body = choice.attrs["then_branch" if condition else "else_branch"].g
+    nodes = [node_of(proto) for proto in body.node]
+    constants = {tensor.name: read_constant(tensor, Path()) for tensor in body.initializer}
+    constants.update(
+        {p.output[0]: constant_of_node(p, Path()) for p in body.node if p.op_type == "Constant"}
+    )
+    # Sibling branches may use the same names. A nested branch knows its tensors by name.
+    captured = {name for node in nodes for name in node.captures}
+    own = {*constants, *(name for node in nodes for name in node.outputs if name)} - captured
+    names = {name: builder.fresh("branch") for name in sorted(own)}
+    builder.constants.update({names.get(name, name): value for name, value in constants.items()})
+    builder.nodes += [replace(n.renamed(names), name="") for n in nodes if n.op != "Constant"]
+    for inner, outer in zip(body.output, choice.outputs, strict=True):
+        builder.nodes.append(Node("Identity", (names.get(inner.name, inner.name),), (outer,)))

@@ -1,0 +1,38 @@
+"""The height and width at which an image input is to run."""
+
+from dsgen.decision import Decision
+from dsgen.errors import DsgenError
+from dsgen.model.tensors import Shape
+from dsgen.options import ModelOptions
+
+
+def with_flags(nchw: Shape, options: ModelOptions) -> Shape:
+    """The shape with `--height` and `--width` in the place of dynamic dimensions."""
+    batch, channels, height, width = nchw
+    for name, fixed, wanted in (
+        ("height", height, options.height),
+        ("width", width, options.width),
+    ):
+        if fixed and wanted and fixed != wanted:
+            raise DsgenError(
+                f"--{name} is {wanted}, but the model's {name} is fixed at {fixed}",
+                f"leave out --{name}, or export the model at that size",
+            )
+    return batch, channels, height or options.height, width or options.width
+
+
+def choose_size(
+    nchw: Shape, options: ModelOptions, suggested: Decision[tuple[int, int]] | None
+) -> Decision[tuple[int, int]]:
+    """Height and width, which nvinfer needs fixed."""
+    _, _, height, width = with_flags(nchw, options)
+    if height and width:
+        return Decision((height, width), "graph" if (height, width) == nchw[2:] else "flag")
+    if suggested and not (options.height or options.width):
+        size = (height or suggested.value[0], width or suggested.value[1])
+        return Decision(size, suggested.origin, suggested.reason)
+    missing = [name for name, value in (("width", width), ("height", height)) if not value]
+    raise DsgenError(
+        f"the input has a dynamic {' and '.join(missing)}, and nvinfer needs a fixed size",
+        f"give the size that the model was trained for with {' and '.join(f'--{m}' for m in missing)}",
+    )
