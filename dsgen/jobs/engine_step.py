@@ -3,11 +3,14 @@
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from dsgen.engine.backend import Backend
+from dsgen.engine.from_config import is_quantised
 from dsgen.engine.request import BuildRequest
 from dsgen.engine.verdict import engine_faults, fatal_warning, first_error, lacks_gpu
 from dsgen.errors import DsgenError, concerning
@@ -15,6 +18,7 @@ from dsgen.files import replacing, sha256
 from dsgen.manifest import EngineRecord
 from dsgen.model.info import ModelInfo
 from dsgen.model.onnx_read import read_graph
+from dsgen.model.onnx_write import write_graph
 from dsgen.model.plan_file import read_plan
 from dsgen.model.tensors import FileSpan
 from dsgen.nvinfer.releases import dotted
@@ -25,7 +29,6 @@ _PHASES = (
     ("parsing network model", "timing kernels, which can take minutes"),
     ("Engine built", "saving"),
 )
-_QUANTISING = frozenset({"QuantizeLinear", "DequantizeLinear"})
 
 
 class NoGpu(DsgenError):
@@ -53,10 +56,11 @@ def build_engine(
         draft.touch()  # a folder that cannot be written should not cost a build
         written = log or _temporary_log()
         try:
-            _run(replace(request, engine=draft), backend, progress, written)
+            with _with_dynamic_batch(request) as onnx:
+                _run(replace(request, onnx=onnx, engine=draft), backend, progress, written)
             progress(f"{request.engine.name}: reading it back")
             built = _read_back(request, backend, draft, written)
-        except NoGpu:
+        except (NoGpu, KeyboardInterrupt):
             if log is None:
                 written.unlink()
             raise
@@ -83,7 +87,7 @@ def is_up_to_date(
 
 
 def has_quantising_nodes(onnx: Path) -> bool:
-    return not _QUANTISING.isdisjoint(read_graph(onnx).ops)
+    return is_quantised(read_graph(onnx))
 
 
 def _fingerprint(request: BuildRequest) -> tuple[str, dict[str, Any]]:
@@ -124,6 +128,23 @@ def _check_ranges(request: BuildRequest) -> None:
             "give a calibration cache, or use fp16",
             request.onnx,
         )
+
+
+@contextmanager
+def _with_dynamic_batch(request: BuildRequest) -> Iterator[Path]:
+    """nvinfer overrides a declared batch. trtexec cannot, so it gets a copy without one."""
+    graph = read_graph(request.onnx)
+    if request.static or not any(tensor.shape and tensor.shape[0] for tensor in graph.inputs):
+        yield request.onnx
+        return
+    inputs, outputs = (
+        tuple(replace(t, shape=(None, *t.shape[1:])) if t.shape else t for t in tensors)
+        for tensors in (graph.inputs, graph.outputs)
+    )
+    with tempfile.TemporaryDirectory(prefix="dsgen-") as folder:
+        copy = Path(folder, request.onnx.name)
+        write_graph(replace(graph, inputs=inputs, outputs=outputs), copy)
+        yield copy
 
 
 def _temporary_log() -> Path:

@@ -15,6 +15,7 @@ _HEADER_BYTES = 48
 _OLD, _REGULAR, _RTX = _MAGICS = b"ptrt", b"ftrt", b"vtrt"
 _OLD_HEADER_BYTES = 24
 _BYTE_TAG = 0x02
+_PREFIX_START = b"\0{"  # the top byte of a length, then JSON
 _AGAIN = "copy the engine again, or rebuild it from its model"
 
 
@@ -45,6 +46,15 @@ def mapped_plan(path: Path) -> Iterator[tuple[PlanHeader, mmap.mmap]]:
 def read_header(path: Path) -> PlanHeader:
     with mapped_plan(path) as (header, _):
         return header
+
+
+def looks_like_plan(path: Path) -> bool:
+    """By the first bytes alone, so that a cut or damaged engine counts too."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(5)
+    return not head or head.startswith(_MAGICS) or head[3:] == _PREFIX_START
 
 
 def copy_plan(source: Path, target: Path) -> None:
@@ -88,7 +98,7 @@ def _check_size(size: int, declared: int) -> None:
 
 def _prefix(data: mmap.mmap) -> tuple[int, Mapping[str, str]]:
     """Ultralytics writes a length and that much JSON before the plan."""
-    if data[3:5] != b"\0{":
+    if data[3:5] != _PREFIX_START:
         return 0, {}
     end = 4 + int.from_bytes(data[:4], "little")
     if end > len(data):

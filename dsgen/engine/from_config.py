@@ -1,0 +1,126 @@
+"""The build that an nvinfer config asks for: the profile and the name that nvinfer would use."""
+
+import mmap
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from dsgen.engine.request import BuildPrecision, BuildRequest
+from dsgen.errors import DsgenError, concerning
+from dsgen.model.graph import Graph
+from dsgen.model.onnx_read import check_input_size, read_graph
+from dsgen.model.tensors import TensorInfo
+from dsgen.nvinfer.config import InferConfig
+from dsgen.nvinfer.vocabulary import NetworkMode
+
+_GENERATED_SUFFIX = re.compile(r"_b\d+_(gpu|dla)\d+_(fp32|fp16|int8|best)\.engine$")
+_UNAPPLIED_KEYS = ("output-io-formats", "layer-device-precision", "dynamic-properties")
+_QUANTISING = frozenset({"QuantizeLinear", "DequantizeLinear"})
+
+
+@dataclass(frozen=True)
+class Order:
+    request: BuildRequest
+    notes: tuple[str, ...]
+
+
+def is_quantised(graph: Graph) -> bool:
+    return not _QUANTISING.isdisjoint(graph.ops)
+
+
+def order_of(config: InferConfig) -> Order | None:
+    """None where the config has no ONNX model to build from."""
+    onnx = config.file("onnx-file")
+    if onnx is None or config.model_key != "onnx-file":
+        return None
+    graph = read_graph(onnx)
+    wants_int8 = config["network-mode"] in (NetworkMode.INT8, NetworkMode.BEST)
+    cache = config.file("int8-calib-file")
+    cache = cache if wants_int8 and cache and cache.exists() else None
+    precision = NetworkMode(config["network-mode"]).name.lower()
+    if wants_int8 and not cache and not is_quantised(graph):
+        precision = "fp16"
+    request = BuildRequest(
+        onnx=onnx,
+        engine=_engine_path(config, onnx, precision),
+        inputs=dict(_input_shapes(config, graph)),
+        batch=config.batch_size,
+        precision=cast(BuildPrecision, precision),
+        gpu=config["gpu-id"],
+        dla=config.dla_core,
+        calibration=cache,
+        plugins=_plugin_libraries(config),
+        workspace_mib=("workspace-size" in config and config["workspace-size"]) or None,
+        strongly_typed=bool(config["strongly-typed"]),
+        static=all(
+            tensor.shape and tensor.shape[0] == config.batch_size and None not in tensor.shape
+            for tensor in graph.inputs
+        ),
+    )
+    return Order(request, tuple(_notes(config, graph, request, wants_int8)))
+
+
+def _engine_path(config: InferConfig, onnx: Path, precision: str) -> Path:
+    """The file that nvinfer will look for, unless its name describes another engine."""
+    suffixes = config.engine_suffix(precision != "fp16"), config.engine_suffix()
+    named = config.file("model-engine-file")
+    if named and (named.name.endswith(suffixes) or not _GENERATED_SUFFIX.search(named.name)):
+        return named
+    return Path(f"{onnx}{suffixes[0]}")
+
+
+def _input_shapes(config: InferConfig, graph: Graph) -> Iterator[tuple[str, tuple[int, ...]]]:
+    for index, tensor in enumerate(graph.inputs):
+        declared = (tensor.shape or ())[1:]
+        wanted = config.input_dims if index == 0 and config.input_dims else declared
+        if len(wanted) != len(declared) or any(
+            dim not in (None, size) for dim, size in zip(declared, wanted, strict=True)
+        ):
+            raise DsgenError(
+                f"`infer-dims` asks for {'x'.join(map(str, wanted))}, but the input is {tensor}",
+                "correct `infer-dims`; an NHWC model also needs `network-input-order=1`",
+            )
+        if tensor.shape is None or None in wanted:
+            raise DsgenError(
+                f"input {tensor} has a dynamic size",
+                "export it with a fixed size" if index else "set `infer-dims=C;H;W`",
+            )
+        check_input_size(TensorInfo(tensor.name, tensor.dtype, (1, *wanted)))
+        yield tensor.name, cast(tuple[int, ...], wanted)
+
+
+def _plugin_libraries(config: InferConfig) -> tuple[Path, ...]:
+    """nvinfer loads the custom library before it builds, so any plugins in it are there."""
+    library = config.file("custom-lib-path")
+    if library is None or not library.is_file() or not library.stat().st_size:
+        return ()
+    with (
+        concerning(library),
+        library.open("rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        return (library,) if data.find(b"getPluginRegistry") >= 0 else ()
+
+
+def _notes(
+    config: InferConfig, graph: Graph, request: BuildRequest, wants_int8: bool
+) -> Iterator[str]:
+    if request.engine != config.file("model-engine-file"):
+        at = config.at("model-engine-file").source.path
+        yield f"nvinfer loads it only once `model-engine-file` in {at} names it"
+    if wants_int8 and not request.int8:
+        yield "with no calibration cache and no Q/DQ nodes it is FP16, as nvinfer's would be"
+    image = graph.inputs[0] if graph.inputs else None
+    if image and image.shape and image.shape[0] not in (None, request.batch):
+        yield (
+            f"the model declares a batch of {image.shape[0]}; like nvinfer, this build overrides "
+            "that unchecked, where `dsgen MODEL` would prove it"
+        )
+    if image and image.dtype != "float32" and not config["input-tensor-from-meta"]:
+        yield f"input {image} is not float32, which is all that nvinfer feeds; see `dsgen rewrite`"
+    if function := config.function("engine-create-func-name"):
+        yield f"it is built straight from the ONNX file, without {function}"
+    for key in filter(config.__contains__, _UNAPPLIED_KEYS):
+        yield f"`{key}` is not applied; delete the engine to let nvinfer build it with that key"
