@@ -1,0 +1,1 @@
+"""What nvinfer does to one frame, done on the CPU from its config."""

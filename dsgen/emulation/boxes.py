@@ -1,0 +1,90 @@
+"""A parser's boxes, and the ways in which nvinfer thins them out."""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from dsgen.graph.builder import Array
+
+_PIXELS_A_HIT = 60  # nvinfer's DBSCAN drops a large cluster of few boxes
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """Every field has one row for each box."""
+
+    corners: Array
+    """x1, y1, x2, y2."""
+    scores: Array
+    classes: Array
+    angles: Array | None = None
+    """In radians, about the box's centre."""
+    masks: Array | None = None
+    """Each is stretched over its box."""
+    keypoints: Array | None = None
+    """x, y and confidence of each point."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, chosen: Array | slice) -> "Boxes":
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{k: rows[chosen] for k, rows in columns.items() if rows is not None})
+
+    @property
+    def sizes(self) -> Array:
+        return np.asarray(self.corners[:, 2:] - self.corners[:, :2])
+
+    def best_first(self) -> "Boxes":
+        return self[np.argsort(-self.scores, kind="stable")]
+
+
+def overlaps(box: Array, others: Array) -> Array:
+    """Intersection over union."""
+    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+    shared = sides.clip(0).prod(axis=1)
+    union = (box[2:] - box[:2]).prod() + (others[:, 2:] - others[:, :2]).prod(axis=1) - shared
+    return np.asarray(shared / np.where(union == 0, 1, union))
+
+
+def suppressed(boxes: Boxes, iou: float) -> Boxes:
+    """Greedy NMS within each class."""
+    boxes = boxes.best_first()
+    kept, rest = [], np.arange(len(boxes))
+    while len(rest):
+        best, rest = rest[0], rest[1:]
+        kept.append(best)
+        apart = overlaps(boxes.corners[best], boxes.corners[rest]) <= iou
+        rest = rest[apart | (boxes.classes[rest] != boxes.classes[best])]
+    return boxes[np.array(kept, int)]
+
+
+def dense_groups(boxes: Boxes, eps: float, min_boxes: int, min_score: float) -> list[Array]:
+    """DBSCAN with a distance of 1 - IoU: the rows of each cluster, the best one first."""
+    free = np.ones(len(boxes), bool)
+    groups = []
+    for seed in range(len(boxes)):
+        members, pending = [], [seed] if free[seed] else []
+        while pending:
+            near = 1 - overlaps(boxes.corners[pending.pop()], boxes.corners) <= eps
+            if near.sum() >= min_boxes:
+                reached = np.flatnonzero(near & free).tolist()
+                free[reached] = False
+                members += reached
+                pending += reached
+        if members and _is_well_supported(boxes[np.array(members)], min_score):
+            groups.append(np.array(sorted(members, key=lambda row: -boxes.scores[row])))
+    return groups
+
+
+def _is_well_supported(cluster: Boxes, min_score: float) -> bool:
+    side = np.sqrt(cluster.sizes.mean(axis=0).prod())
+    return bool(cluster.scores.sum() >= min_score and side <= _PIXELS_A_HIT * len(cluster))
+
+
+def merged(boxes: Boxes, groups: list[Array]) -> Boxes:
+    """Each group's best box, moved to the mean of the group."""
+    best = boxes[np.array([group[0] for group in groups], int)]
+    weights = np.maximum(boxes.scores, 1e-9)
+    means = [np.average(boxes.corners[group], axis=0, weights=weights[group]) for group in groups]
+    return replace(best, corners=np.reshape(means, (-1, 4)))

@@ -1,0 +1,109 @@
+"""Drawing a frame's results over its picture."""
+
+import colorsys
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, PngImagePlugin, UnidentifiedImageError
+
+from dsgen.emulation.report import PreviewObject
+from dsgen.graph.builder import Array
+
+_GOLDEN_TURN = 0.618  # neighbouring ids get hues that lie far apart
+_TINT = 110
+_SIGNATURE = "Software", "dsgen preview"
+_SURE_POINT = 0.5
+
+
+def draw(
+    picture: Image.Image,
+    objects: Sequence[PreviewObject],
+    masks: Sequence[Array | None],
+    class_map: Array | None,
+) -> Image.Image:
+    """`masks` has an entry for each object; `class_map` covers the picture."""
+    canvas = picture.copy()
+    if class_map is not None:
+        _tint_classes(canvas, class_map)
+    for found, mask in zip(objects, masks, strict=True):
+        if mask is not None:
+            _tint_mask(canvas, found, mask)
+    pen = ImageDraw.Draw(canvas)
+    thickness = max(1, round(max(canvas.size) / 300))
+    for found in objects:
+        _outline(pen, found, thickness)
+    font = ImageFont.load_default(max(10, 7 * thickness))
+    for found in reversed(objects):  # the best captions lie on top
+        _caption(pen, found, font, canvas.width)
+    return canvas
+
+
+def save_preview(picture: Image.Image, path: Path) -> None:
+    signed = PngImagePlugin.PngInfo()
+    signed.add_text(*_SIGNATURE)
+    picture.save(path, "PNG", pnginfo=signed)
+
+
+def is_preview(path: Path) -> bool:
+    """Whether `save_preview` wrote the file, so that nothing of the user's is lost with it."""
+    try:
+        with Image.open(path, formats=["PNG"]) as stored:
+            return _SIGNATURE in stored.info.items()
+    except (UnidentifiedImageError, Image.DecompressionBombError):
+        return False
+
+
+def _colour(class_id: int) -> tuple[int, int, int]:
+    red, green, blue = colorsys.hsv_to_rgb((0.33 + class_id * _GOLDEN_TURN) % 1, 0.7, 255)
+    return round(red), round(green), round(blue)
+
+
+def _tint_classes(canvas: Image.Image, class_map: Array) -> None:
+    classes, places = np.unique(class_map, return_inverse=True)
+    colours = [(*_colour(found), _TINT * (found >= 0)) for found in classes.tolist()]
+    layer = Image.fromarray(np.array(colours, np.uint8)[places.reshape(class_map.shape)])
+    canvas.paste(layer, mask=layer)
+
+
+def _tint_mask(canvas: Image.Image, found: PreviewObject, mask: Array) -> None:
+    """`mask` is above zero inside the object."""
+    left, top, right, bottom = map(round, found.box)
+    if right > left and bottom > top:
+        stretched = Image.fromarray(mask.astype(np.float32)).resize(
+            (right - left, bottom - top), Image.Resampling.BILINEAR
+        )
+        inside = Image.fromarray((np.asarray(stretched) > 0).astype(np.uint8) * _TINT)
+        canvas.paste(_colour(found.class_id), (left, top, right, bottom), inside)
+
+
+def _outline(pen: ImageDraw.ImageDraw, found: PreviewObject, thickness: int) -> None:
+    colour = _colour(found.class_id)
+    if found.attribute is None:
+        left, top, right, bottom = found.box
+        centre = complex(left + right, top + bottom) / 2
+        turn = math.e ** (1j * math.radians(found.angle or 0))
+        corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+        turned = [centre + (complex(*corner) - centre) * turn for corner in corners]
+        pen.line([(point.real, point.imag) for point in turned], colour, thickness, "curve")
+    radius = thickness + 1
+    for x, y, confidence in found.keypoints or ():
+        if confidence >= _SURE_POINT:
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), colour, "black")
+
+
+def _caption(
+    pen: ImageDraw.ImageDraw,
+    found: PreviewObject,
+    font: ImageFont.FreeTypeFont | ImageFont.ImageFont,
+    picture_width: int,
+) -> None:
+    # Pillow's own font has few scripts, and empty boxes would say less than the number.
+    readable = found.label and found.label.isascii() and found.label.isprintable()
+    text = f"{found.label if readable else f'class {found.class_id}'} {found.confidence:.2f}"
+    width, height = pen.textlength(text, font) + 4, font.getbbox("Ag")[3] + 2
+    left = max(0, min(found.box[0], picture_width - width))
+    top = max(0, found.box[1] - height) + (found.attribute or 0) * height
+    pen.rectangle((left, top, left + width, top + height), _colour(found.class_id))
+    pen.text((left + 2, top), text, "black", font)

@@ -1,0 +1,77 @@
+"""The model's input as nvinfer sees it, and its outputs as a parser gets them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from dsgen.errors import DsgenError
+from dsgen.graph.builder import Array
+from dsgen.graph.runtime import CannotRun, Session
+from dsgen.model.graph import Graph
+from dsgen.nvinfer.config import InferConfig
+from dsgen.nvinfer.vocabulary import ColorFormat
+from dsgen.options import MAX_BATCH, MAX_SIDE
+
+Outputs = Mapping[str, Array]
+"""One frame's tensors, without the batch axis, in the model's order."""
+
+_VALIDATE = "`dsgen validate` on this config says how to mend it"
+
+
+def network_size(graph: Graph, config: InferConfig) -> tuple[int, int]:
+    """Width and height. Refuses the inputs on which nvinfer would not start."""
+    if len(graph.inputs) != 1:
+        raise DsgenError(
+            f"the model has {len(graph.inputs)} inputs, and only a custom library could fill the "
+            "others",
+            "`dsgen MODEL` folds away those that it knows",
+        )
+    image = graph.inputs[0]
+    if image.shape is None or len(image.shape) != 4:
+        raise _refusal(f"the input, {image}, is not of rank 4")
+    channels, height, width = config.infer_dims or image.shape[1:]
+    if channels is None or height is None or width is None:
+        raise _refusal(f"the input, {image}, has a dynamic size, and `infer-dims` is not set")
+    fed = (height, width, channels) if config["network-input-order"] else (channels, height, width)
+    if channels != (1 if config.color_format == ColorFormat.GRAY else 3):
+        raise _refusal(
+            f"it takes the input, {image}, to have {channels} channels, "
+            f"and `model-color-format` is {config.color_format.name}"
+        )
+    if any(dim not in (None, size) for dim, size in zip(image.shape[1:], fed, strict=True)):
+        raise _refusal(f"it would feed {'x'.join(map(str, fed))} to the input, {image}")
+    if max(height, width) > MAX_SIDE or (image.shape[0] or 1) > MAX_BATCH:
+        raise _refusal(f"the input is past the limits of {MAX_SIDE} a side, {MAX_BATCH} a batch")
+    # Up to 6.3 nvinfer's builder turns the input into float32.
+    if image.dtype != "float32" and config.release.at_least(6, 4):
+        raise DsgenError(
+            f"nvinfer would write float32 into the input, {image}, and the results would be noise",
+            "`dsgen rewrite` gives the model a float32 input",
+        )
+    return width, height
+
+
+def run_network(graph: Graph, pixels: Array, config: InferConfig) -> Outputs:
+    image = graph.inputs[0]
+    tensor = pixels if config["network-input-order"] else pixels.transpose(2, 0, 1)
+    batch = (image.shape or (1,))[0] or 1
+    try:
+        fed = np.repeat(tensor[None], batch, axis=0).astype(image.dtype or "float32")
+        values = Session(graph).run({image.name: fed})
+    except CannotRun as error:
+        way_out = "preview cannot run TensorRT's plugins" if error.lacks_operator else _VALIDATE
+        raise DsgenError(f"onnxruntime cannot run the model: {error}", way_out) from None
+    return {name: _first_frame(name, value, config) for name, value in values.items()}
+
+
+def _first_frame(name: str, value: Array, config: InferConfig) -> Array:
+    """nvinfer takes axis 0 of every output for the batch, whatever it is."""
+    if not isinstance(value, np.ndarray) or not value.ndim or not value.size:
+        raise _refusal(f"output '{name}' has no fixed size")
+    if value.dtype == np.int64 and not config.release.at_least(7, 1):  # TensorRT 8 has no int64
+        value = value.astype(np.int32)
+    return np.ascontiguousarray(value[0])
+
+
+def _refusal(cause: str) -> DsgenError:
+    return DsgenError(f"nvinfer would not start: {cause}", _VALIDATE)

@@ -1,0 +1,199 @@
+"""One frame through nvinfer, from the picture to the metadata."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+from PIL import Image
+
+from dsgen.emulation import box_parsers, class_parsers
+from dsgen.emulation.boxes import Boxes
+from dsgen.emulation.buffers import DoesNotFit, ParserInput
+from dsgen.emulation.class_parsers import Labels, label_of
+from dsgen.emulation.detection import attached
+from dsgen.emulation.frame import FINER_FILTERS, Placement, input_pixels, place
+from dsgen.emulation.network import Outputs, network_size, run_network
+from dsgen.emulation.report import PreviewObject, PreviewSegment, PreviewTensor
+from dsgen.errors import DsgenError
+from dsgen.graph.builder import Array
+from dsgen.model.graph import Graph
+from dsgen.nvinfer.config import InferConfig
+from dsgen.nvinfer.vocabulary import ClusterMode, NetworkType
+
+Parser = TypeVar("Parser")
+
+_PARSER_KEYS = {
+    NetworkType.DETECTOR: "parse-bbox-func-name",
+    NetworkType.CLASSIFIER: "parse-classifier-func-name",
+    NetworkType.SEGMENTATION: "parse-segmentation-func-name",
+    NetworkType.INSTANCE_SEGMENTATION: "parse-bbox-instance-mask-func-name",
+}
+
+
+@dataclass
+class Frame:
+    """A frame's metadata, while it is gathered."""
+
+    config: InferConfig
+    labels: Labels
+    placement: Placement
+    outputs: Outputs
+    objects: list[PreviewObject] = field(default_factory=list)
+    masks: list[Array | None] = field(default_factory=list)
+    """One for each object, above zero inside it."""
+    class_map: Array | None = None
+    """A class for each of the picture's pixels."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def parser(self) -> str | None:
+        key = _PARSER_KEYS.get(self.config.network_type)
+        return key and (self.config.function(key) or "built-in")
+
+    def segments(self) -> Iterator[PreviewSegment]:
+        if self.class_map is not None:
+            classes, counts = np.unique(self.class_map, return_counts=True)
+            for count, found in sorted(zip(counts.tolist(), classes.tolist(), strict=True))[::-1]:
+                share = round(count / self.class_map.size, 4)
+                yield PreviewSegment(found, label_of(self.labels, found, 0), share)
+
+    def tensors(self) -> Iterator[PreviewTensor]:
+        for name, values in self.outputs.items():
+            finite = values[np.isfinite(values)]
+            low, high = (float(finite.min()), float(finite.max())) if finite.size else (None, None)
+            yield PreviewTensor(name, values.dtype.name, values.shape, low, high)
+
+
+def emulate(config: InferConfig, graph: Graph, labels: Labels, picture: Image.Image) -> Frame:
+    if config["input-tensor-from-meta"]:
+        raise DsgenError(
+            "nvdspreprocess makes this model's input, and preview does not model it",
+            "preview a config without `input-tensor-from-meta`",
+        )
+    placement = place(picture.size, network_size(graph, config), config)
+    outputs = run_network(graph, input_pixels(picture, placement, config), config)
+    frame = Frame(config, labels, placement, outputs, notes=list(_remarks(config)))
+    try:
+        with np.errstate(all="ignore"):  # a wrong parser meets numbers of any size
+            if config.finds_objects:
+                _detect(frame)
+            elif config.network_type == NetworkType.CLASSIFIER:
+                _classify(frame)
+            elif config.network_type == NetworkType.SEGMENTATION:
+                _segment(frame)
+    except DoesNotFit as error:
+        found = ", ".join(f"{t.name} {list(t.shape)} {t.dtype}" for t in frame.tensors())
+        raise DsgenError(
+            f"the {frame.parser} parser does not fit the model: {error}; the outputs are {found}",
+            "`dsgen MODEL` writes a config with a parser that fits",
+        ) from None
+    return frame
+
+
+def _remarks(config: InferConfig) -> Iterator[str]:
+    key = _PARSER_KEYS.get(config.network_type)
+    if key and config[key] and not config.function(key):
+        yield f"`{key}` is ignored without `custom-lib-path`"
+    if config["process-mode"] == 2:
+        yield "this config runs on objects, so the picture is taken for one object's crop"
+    if config["scaling-filter"] in FINER_FILTERS:
+        yield "this `scaling-filter` depends on the hardware, and a similar one stands in for it"
+
+
+def _chosen(frame: Frame, built_in: Parser | None, known: Mapping[str, Parser]) -> Parser:
+    key = _PARSER_KEYS[frame.config.network_type]
+    name = frame.config.function(key)
+    if parser := known.get(name) if name else built_in:
+        return parser
+    if name is None:
+        raise DsgenError(
+            "nvinfer would not start: it has no parser of its own for instance masks",
+            f"set `custom-lib-path` and `{key}`",
+        )
+    raise DsgenError(
+        f"preview cannot model the parser {name!r}: it is unknown, and its library is never run",
+        "with `network-type=100` preview shows the raw tensors",
+    )
+
+
+def _detect(frame: Frame) -> None:
+    config = frame.config
+    if config.network_type == NetworkType.DETECTOR:
+        parser = _chosen(frame, box_parsers.built_in, box_parsers.DETECTOR_PARSERS)
+    elif config.cluster_mode == ClusterMode.NONE:
+        parser = _chosen(frame, None, box_parsers.MASK_PARSERS)
+    else:
+        raise DsgenError("nvinfer would not start: masks cannot be clustered", "set cluster-mode=4")
+    given = ParserInput(
+        frame.outputs,
+        frame.placement.network,
+        lambda class_id: config.class_value(class_id, "pre-cluster-threshold"),
+        config["num-detected-classes"],
+    )
+    found = [
+        _object(boxes, row, frame)
+        for boxes in attached(parser(given), frame.placement, config, frame.notes.append)
+        for row in range(len(boxes))
+    ]
+    for described, mask in sorted(found, key=lambda pair: -pair[0].confidence):
+        frame.objects.append(described)
+        frame.masks.append(mask)
+
+
+def _object(boxes: Boxes, row: int, frame: Frame) -> tuple[PreviewObject, Array | None]:
+    class_id = int(boxes.classes[row])
+    x1, y1, x2, y2 = (round(side, 2) for side in boxes.corners[row].tolist())
+    points = () if boxes.keypoints is None else np.nan_to_num(boxes.keypoints[row]).tolist()
+    described = PreviewObject(
+        class_id,
+        label_of(frame.labels, class_id, 0),
+        round(float(boxes.scores[row]), 6),
+        (x1, y1, x2, y2),
+        angle=None if boxes.angles is None else round(float(np.degrees(boxes.angles[row])), 2),
+        keypoints=tuple((round(x, 2), round(y, 2), round(sure, 4)) for x, y, sure in points)
+        or None,
+    )
+    if boxes.masks is None or not frame.config["output-instance-mask"]:
+        return described, None
+    return described, boxes.masks[row] - frame.config["segmentation-threshold"]
+
+
+def _classify(frame: Frame) -> None:
+    parser = _chosen(frame, class_parsers.built_in_classifier, class_parsers.CLASSIFIER_PARSERS)
+    whole = (0.0, 0.0, float(frame.placement.frame[0]), float(frame.placement.frame[1]))
+    results = [
+        PreviewObject(
+            found.class_id,
+            found.label or label_of(frame.labels, found.index, found.class_id),
+            round(found.confidence, 6),
+            whole,
+            attribute=found.index,
+        )
+        for found in parser(frame.outputs, frame.config)
+    ]
+    if any(result.label is not None for result in results):
+        frame.objects += results
+        frame.masks += [None] * len(results)
+    elif results:
+        frame.notes.append(
+            f"class {results[0].class_id} wins, but nvinfer attaches no result that lacks a label; "
+            "a classifier's label file has all its classes on one line, joined by `;`"
+        )
+    else:
+        frame.notes.append("no class scores above `classifier-threshold`")
+
+
+def _segment(frame: Frame) -> None:
+    parser = _chosen(frame, class_parsers.built_in_map, class_parsers.MAP_PARSERS)
+    placement = frame.placement
+    found = parser(frame.outputs, placement.network, frame.config)
+
+    def cells(axis: int) -> Array:
+        """The map's column (axis 0) or row under each of the picture's."""
+        fed = (np.arange(placement.frame[axis]) + 0.5) * placement.ratio[axis]
+        count = found.shape[1 - axis]
+        cell = (fed + placement.offset[axis]) * count / placement.network[axis]
+        return np.asarray(np.minimum(cell.astype(int), count - 1))
+
+    frame.class_map = found[np.ix_(cells(1), cells(0))]

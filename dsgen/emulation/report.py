@@ -1,0 +1,55 @@
+"""What nvinfer would attach to a frame, as plain data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class PreviewObject:
+    """A detection. A classifier's result is one too, with the whole picture for its box."""
+
+    class_id: int
+    label: str | None
+    confidence: float
+    box: tuple[float, float, float, float]
+    """x1, y1, x2, y2 in the picture's pixels."""
+    attribute: int | None = None
+    """Which of a classifier's outputs this is the result of."""
+    angle: float | None = None
+    """Degrees by which the box is turned clockwise about its centre."""
+    keypoints: tuple[tuple[float, float, float], ...] | None = None
+    """x, y and confidence."""
+
+
+@dataclass(frozen=True)
+class PreviewSegment:
+    class_id: int
+    """-1 where no class passes `segmentation-threshold`."""
+    label: str | None
+    share: float
+    """Of the picture's area, from 0 to 1."""
+
+
+@dataclass(frozen=True)
+class PreviewTensor:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    """For one frame: without the batch axis."""
+    min: float | None
+    max: float | None
+    """Of the finite values; None where there is none."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    config: Path
+    """The nvinfer config: the primary's, where an application's was given."""
+    parser: str | None
+    """The function's name or "built-in"; None where the tensors are handed over raw."""
+    size: tuple[int, int]
+    """The picture's width and height."""
+    objects: tuple[PreviewObject, ...]
+    segments: tuple[PreviewSegment, ...]
+    tensors: tuple[PreviewTensor, ...]
+    notes: tuple[str, ...]

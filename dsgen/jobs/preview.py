@@ -1,0 +1,84 @@
+"""`dsgen preview`: what nvinfer would report for a picture, computed on the CPU."""
+
+import os
+from pathlib import Path
+
+from dsgen.emulation.class_parsers import Labels
+from dsgen.emulation.drawing import draw, is_preview, save_preview
+from dsgen.emulation.frame import read_picture
+from dsgen.emulation.pipeline import emulate
+from dsgen.emulation.report import Preview
+from dsgen.errors import DsgenError, concerning
+from dsgen.files import replacing
+from dsgen.model.onnx_read import read_graph
+from dsgen.nvinfer.config import InferConfig
+from dsgen.nvinfer.labels import label_rows, read_label_text
+from dsgen.nvinfer.reader import read_configs
+from dsgen.nvinfer.releases import Release, choose_release
+from dsgen.nvinfer.vocabulary import NetworkType
+
+
+def preview(
+    config: str | os.PathLike[str],
+    image: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    deepstream: str | None = None,
+    force: bool = False,
+) -> Preview:
+    """Run an nvinfer config, or an application's primary, on one picture.
+
+    With `output`, the results are drawn into that PNG. It replaces an earlier preview, and any
+    other file only with `force`.
+    """
+    chosen = _primary(Path(config), choose_release(deepstream).value)
+    picture = read_picture(Path(image))
+    if output is not None:
+        _check_output(Path(output), Path(image), force)
+    with concerning(chosen.path):
+        onnx = chosen.file("onnx-file")
+        if onnx is None:
+            raise DsgenError(
+                "preview runs the ONNX model on the CPU, and this config names none",
+                "set `onnx-file` to the model that the engine was built from",
+            )
+        frame = emulate(chosen, read_graph(onnx), _labels(chosen), picture)
+    if output is not None:
+        drawn = draw(picture, frame.objects, frame.masks, frame.class_map)
+        with concerning(Path(output)), replacing(Path(output)) as draft:
+            save_preview(drawn, draft)
+    return Preview(
+        chosen.path,
+        frame.parser,
+        picture.size,
+        tuple(frame.objects),
+        tuple(frame.segments()),
+        tuple(frame.tensors()),
+        tuple(dict.fromkeys(frame.notes)),
+    )
+
+
+def _primary(path: Path, release: Release) -> InferConfig:
+    configs = [instance.config for instance in read_configs(path, release)]
+    primaries = [config for config in configs if config["process-mode"] == 1] or configs
+    if len(primaries) > 1:
+        names = ", ".join(str(config.path) for config in primaries[:4])
+        raise DsgenError(f"there are several configs to choose from: {names}", "name one", path)
+    return primaries[0]
+
+
+def _labels(config: InferConfig) -> Labels:
+    path = config.file("labelfile-path")
+    if path is None or config.network_type == NetworkType.OTHER:
+        return ()
+    return label_rows(read_label_text(path))
+
+
+def _check_output(output: Path, image: Path, force: bool) -> None:
+    with concerning(output):
+        if not output.exists():
+            return
+        if output.samefile(image) or not output.is_file():
+            raise DsgenError("the preview cannot be written over this", "name a new file with -o")
+        if not force and output.stat().st_size and not is_preview(output):
+            raise DsgenError("the file exists", "name another with -o, or pass --force")
