@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dsgen.decision import Decision
+from dsgen.decision import Decision, Origin
 from dsgen.model.graph import Graph
 from dsgen.model.tensors import TensorInfo
 from dsgen.nvinfer.releases import Release
@@ -15,9 +16,38 @@ if TYPE_CHECKING:
     from dsgen.graph.builder import Builder
 
 
+Names = tuple[tuple[str, ...], ...]
+"""The class names of each head. Only a classifier has more than one."""
+
+
+@dataclass(frozen=True)
+class LabelSource:
+    """Class names from one place."""
+
+    where: str
+    origin: Origin
+    readings: tuple[Names, ...]
+    """The ways to split the text, most likely first. The model's class count picks one."""
+    path: Path | None = None
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.readings[0]))
+
+
 @dataclass(frozen=True)
 class SideFiles:
     """What lies beside a model, already parsed."""
+
+    config: Mapping[str, Any] = field(default_factory=dict)
+    """The `config.json` of transformers or timm."""
+    preprocessor: Mapping[str, Any] = field(default_factory=dict)
+    given_labels: LabelSource | None = None
+    """From `--labels`."""
+    found_labels: tuple[LabelSource, ...] = ()
+    paths: tuple[Path, ...] = ()
+    """The files beside the model that were read. The file of `--labels` is not among them."""
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -33,6 +63,19 @@ class Evidence:
     side_files: SideFiles
     options: ModelOptions
     release: Release
+    other_inputs: tuple[TensorInfo, ...] = ()
+    """An engine's inputs besides the image. A generated parser fills those that it knows."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a model is, as far as its description tells."""
+
+    family: str | None = None
+    task: Task | None = None
+    classes: int | None = None
+    ambiguity: str | None = None
+    """The readings that remain, each with the flag that chooses it."""
 
 
 @dataclass(frozen=True)
@@ -94,8 +137,7 @@ class Reading:
     family: Decision[str]
     task: Task
     classes: int | None
-    labels: Decision[tuple[tuple[str, ...], ...]]
-    """The class names of each head. Only a classifier has more than one."""
+    labels: Decision[Names]
     preprocessing: Preprocessing
     postprocessing: Postprocessing
     decoder: Decoder | None = None

@@ -1,0 +1,170 @@
+"""The questions that families ask about a model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dsgen.families.meanings import Grid, Output, plain_grids
+from dsgen.families.metadata import metadata_labels, ultralytics
+from dsgen.families.reading import Evidence
+from dsgen.model.graph import Node
+from dsgen.model.tensors import TensorInfo
+
+if TYPE_CHECKING:
+    from dsgen.graph.builder import Array
+
+PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
+_WEIGHTED = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul", "QLinearConv", "LSTM", "GRU"})
+KEEPS_VALUES = frozenset(
+    {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Cast", "Dropout"}
+    | {"QuantizeLinear", "DequantizeLinear"}
+)
+# Their other inputs are shapes and axes, whose arithmetic says nothing about the values.
+_ONE_DATA_INPUT = KEEPS_VALUES | {"Expand", "Slice", "Split", "Resize", "Tile", "Pad"}
+
+
+class Clues:
+    """A model whose shapes are all known. Without a graph, graph clues come back empty."""
+
+    def __init__(self, evidence: Evidence, *, may_run: bool) -> None:
+        self.evidence = evidence
+        self.graph = evidence.graph
+        self.options = evidence.options
+        self.input_name = evidence.input.name
+        self.channels, self.height, self.width = _known(evidence.input)
+        self.outputs = tuple(
+            Output(t.name, t.dtype or "float32", _known(t)) for t in evidence.outputs
+        )
+        self.by_name = {output.name: output for output in self.outputs}
+        self.ultralytics = ultralytics(evidence.metadata)
+        self.metadata_labels = metadata_labels(evidence.metadata)
+        self._may_run = may_run
+        self._tails: dict[str, list[Node]] = {}
+
+    @property
+    def label_count(self) -> int | None:
+        """How many names `--labels` or the model itself gives."""
+        source = self.evidence.side_files.given_labels or self.metadata_labels
+        return source.count if source else None
+
+    def has_labels_for(self, classes: int) -> bool:
+        if self.label_count is not None:
+            return self.label_count == classes
+        return any(source.count == classes for source in self.evidence.side_files.found_labels)
+
+    def named(self, *names: str) -> tuple[Output, ...]:
+        """These outputs, if the model has them all."""
+        found = tuple(self.by_name[name] for name in names if name in self.by_name)
+        return found if len(found) == len(names) else ()
+
+    def of_rank(self, rank: int) -> list[Output]:
+        return [output for output in self.outputs if len(output.shape) == rank]
+
+    @property
+    def only_matrix(self) -> Output | None:
+        """The model's one output, if it has rank 2."""
+        matrices = self.of_rank(2)
+        return matrices[0] if len(self.outputs) == 1 and matrices else None
+
+    def grids(
+        self, rows: int, anchors: int = 1, pyramids: Iterable[Sequence[int]] = PYRAMIDS
+    ) -> tuple[Grid, ...]:
+        """The usual grids that give this many rows, if any do."""
+        for strides in pyramids:
+            grids = plain_grids(self.height, self.width, strides, anchors)
+            if sum(grid.rows for grid in grids) == rows:
+                return tuple(grids)
+        return ()
+
+    def stride_of(self, height: int, width: int) -> int | None:
+        strides = (1, 2, 4, 8, 16, 32, 64, 128)
+        grids = plain_grids(self.height, self.width, strides)
+        return next((g.stride for g in grids if (g.height, g.width) == (height, width)), None)
+
+    def uses(self, *ops: str) -> bool:
+        return self.graph is not None and not self.graph.ops.isdisjoint(ops)
+
+    def maker(self, name: str, through: Iterable[str] = ()) -> Node | None:
+        """The last node that changed the tensor's values."""
+        producers = self.graph.producers if self.graph else {}
+        skipped = KEEPS_VALUES.union(through)
+        node = producers.get(name)
+        while node and node.op in skipped:
+            node = producers.get(node.input(0))
+        return node
+
+    def last_op(self, name: str) -> str:
+        node = self.maker(name)
+        return node.op if node else ""
+
+    def joined_parts(self, name: str) -> tuple[str, ...]:
+        """The last operator of each part, where the tensor is a concatenation."""
+        node = self.maker(name)
+        return tuple(map(self.last_op, node.inputs)) if node and node.op == "Concat" else ()
+
+    def tail(self, name: str) -> list[Node]:
+        """The nodes between the last layers with weights and the tensor, latest first."""
+        if name not in self._tails:
+            needed, found = {name}, []
+            for node in reversed(self.graph.nodes if self.graph else ()):
+                if needed.intersection(node.outputs) and node.op not in _WEIGHTED:
+                    found.append(node)
+                    if node.op not in ("Shape", "ConstantOfShape"):
+                        needed.update(
+                            node.inputs[:1] if node.op in _ONE_DATA_INPUT else node.inputs
+                        )
+            self._tails[name] = found
+        return self._tails[name]
+
+    def tail_has(self, name: str, *ops: str) -> bool:
+        return any(node.op in ops for node in self.tail(name))
+
+    def constant(self, name: str) -> "Array | None":
+        """The value of a small constant."""
+        if self.graph is None:
+            return None
+        node = self.maker(name)
+        value = self.graph.constants.get(node.outputs[0] if node else name)
+        return value.array if value and value.is_numpy and 0 < value.size <= 16 else None
+
+    def sample(self, name: str) -> "Array | None":
+        """An output's values for one image of noise; None where the model cannot be run."""
+        return self._samples.get(name)
+
+    def classes_before_choice(self, name: str) -> int | None:
+        """How many classes the graph chose among to give the class ids in this output."""
+        tail = self.tail(name) if self._may_run else []
+        if any(node.op == "TopK" for node in tail):  # over rows x classes, then taken apart
+            for node in (node for op in ("Mod", "Div") for node in tail if node.op == op):
+                divisor = self.constant(node.input(1))
+                if divisor is not None and divisor.size == 1 and divisor.dtype.kind == "i":
+                    return int(divisor.item()) or None
+        choice = next((node for node in tail if node.op == "ArgMax"), None)
+        if choice and (scores := self._run([choice.input(0)]).get(choice.input(0))) is not None:
+            return int(scores.shape[choice.attrs.get("axis", 0)])
+        return None
+
+    @cached_property
+    def _samples(self) -> Mapping[str, Any]:
+        return self._run(list(self.by_name))
+
+    def _run(self, names: Sequence[str]) -> Mapping[str, Any]:
+        if self.graph is None or not self._may_run:
+            return {}
+        import numpy as np
+
+        from dsgen.graph.runtime import CannotRun, Session
+
+        shape = (1, self.channels, self.height, self.width)
+        image = np.random.default_rng(0).random(shape, np.float32)
+        outputs = tuple(TensorInfo(name, None, None) for name in names)
+        try:
+            session = Session(replace(self.graph, outputs=outputs))
+            return session.run({self.graph.inputs[0].name: image})
+        except CannotRun:
+            return {}
+
+
+def _known(tensor: TensorInfo) -> tuple[int, ...]:
+    return tuple(dim or 1 for dim in tensor.shape or ())

@@ -1,0 +1,128 @@
+"""Choosing the class names."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dsgen.decision import Decision
+from dsgen.errors import DsgenError
+from dsgen.families.clues import Clues
+from dsgen.families.default_names import COCO, COCO_BY_ID, VOC
+from dsgen.families.match import Match
+from dsgen.families.meanings import Boxes, ClassScores, Symbols, Tensors
+from dsgen.families.reading import LabelSource, Names
+
+BLANK = ""
+"""The CTC blank's place in an alphabet."""
+_KEPT_BYTES = 127  # by nvinfer's metadata
+_CONTROL = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ufeff\ud800-\udfff]+")
+
+
+def choose_labels(clues: Clues, match: Match) -> tuple[Decision[Names], list[str]]:
+    """The names, and notes for the user. The names also settle an unknown class count."""
+    side_files = clues.evidence.side_files
+    stated = side_files.given_labels or clues.metadata_labels
+    if isinstance(match.meaning, Tensors):
+        if stated is None:
+            return Decision((), "graph", "raw tensors have no classes"), []
+        return _writable(Decision(stated.readings[0], stated.origin, stated.where))
+    notes: list[str] = []
+    for source in (stated,) if stated else side_files.found_labels:
+        if names := fitted(source, match):
+            labels = Decision(names, source.origin, source.where)
+            if isinstance(match.meaning, Symbols):
+                return labels, notes
+            labels, changes = _writable(labels)
+            return labels, notes + changes
+        mismatch = _mismatch(source, match)
+        if source is stated:
+            way_out = "give one name for each class with --labels, in the model's order"
+            raise DsgenError(mismatch, way_out, source.path)
+        notes.append(f"ignored a file beside the model: {mismatch}")
+    return _default(match), notes
+
+
+def fitted(source: LabelSource, match: Match) -> Names | None:
+    """The reading of `source` that has a name for each of the model's classes."""
+    counts = _counts(match)
+    for names in source.readings:
+        for candidate in _completions(names, match):
+            if tuple(map(len, candidate)) == counts or (not counts and len(candidate) == 1):
+                return candidate
+    return None
+
+
+def _counts(match: Match) -> tuple[int, ...]:
+    if isinstance(match.meaning, ClassScores):
+        return tuple(output.size for output, _ in match.meaning.heads)
+    return (match.classes,) if match.classes else ()
+
+
+def _completions(names: Names, match: Match) -> Iterator[Names]:
+    """`names` with the entries that label files customarily leave out."""
+    meaning, first = match.meaning, names[0]
+    if len(names) > 1:
+        yield names
+    elif isinstance(meaning, Symbols):
+        symbols = tuple(first[0]) if len(first) == 1 else first
+        leads = meaning.blank == "first"
+        spelt_blank = symbols[1:] if leads else symbols[:-1]
+        with_space = (*symbols, " ") if match.family == "ppocr" else symbols
+        for alphabet in (symbols, with_space, spelt_blank):
+            yield ((BLANK, *alphabet) if leads else (*alphabet, BLANK),)
+    else:
+        yield names
+        has_background = isinstance(meaning, Boxes) and meaning.background == "first"
+        # TensorFlow's ImageNet models put a background class before the thousand.
+        if (has_background or len(first) == 1000) and "background" not in first[0].lower():
+            yield (("background", *first),)
+        if len(counts := _counts(match)) > 1 and len(first) == sum(counts):
+            rest = iter(first)
+            yield tuple(tuple(next(rest) for _ in range(count)) for count in counts)
+
+
+def _mismatch(source: LabelSource, match: Match) -> str:
+    counts = _counts(match)
+    names = next((n for n in source.readings if len(n) == len(counts)), source.readings[0])
+    found = " + ".join(str(len(head)) for head in names)
+    wanted = " + ".join(map(str, counts)) or "one list of"
+    blank = ", counting the CTC blank" if isinstance(match.meaning, Symbols) else ""
+    return f"{source.where} has {found} names, but the model has {wanted} classes{blank}"
+
+
+def _default(match: Match) -> Decision[Names]:
+    counts = _counts(match) or (len(match.names or COCO),)
+    usual = [(match.names, f"those of the published {match.family} weights")]
+    if match.task in ("detection", "instance-segmentation"):
+        usual += [(COCO, "COCO's 80 classes"), (COCO_BY_ID, "COCO's 91 ids")]
+    if match.task == "segmentation":
+        usual.append((VOC, "Pascal VOC's 21 classes"))
+    for names, reason in usual:
+        if counts == (len(names),):
+            return Decision((names,), "assumed", reason)
+    if isinstance(match.meaning, Symbols):
+        symbols = [f"<{index}>" for index in range(counts[0])]
+        symbols[0 if match.meaning.blank == "first" else -1] = BLANK
+        return Decision((tuple(symbols),), "assumed", "no alphabet was found, so numbers")
+    numbered = tuple(tuple(f"class_{index}" for index in range(count)) for count in counts)
+    return Decision(numbered, "assumed", "no names were found, so numbers")
+
+
+def _writable(labels: Decision[Names]) -> tuple[Decision[Names], list[str]]:
+    """nvinfer splits its label file at `;` and at line ends, and skips empty names."""
+    heads, changed = [], []
+    for head in labels.value:
+        names = tuple(
+            _CONTROL.sub(" ", name).replace(";", ",").strip() or f"class_{index}"
+            for index, name in enumerate(head)
+        )
+        changed += [pair for pair in zip(head, names, strict=True) if pair[0].strip() != pair[1]]
+        heads.append(names)
+    notes = []
+    if changed:
+        old, new = changed[0]
+        more = f" (and {len(changed) - 1} more)" if len(changed) > 1 else ""
+        notes.append(f"a label file cannot hold the name {old!r}, so it became {new!r}{more}")
+    if any(len(name.encode()) > _KEPT_BYTES for head in heads for name in head):
+        notes.append(f"DeepStream keeps only the first {_KEPT_BYTES} bytes of a class name")
+    return replace(labels, value=tuple(heads)), notes

@@ -1,0 +1,85 @@
+"""One possible reading of a model, and how well it is supported."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from dsgen.decision import Decision, Origin
+from dsgen.errors import DsgenError
+from dsgen.families.meanings import Meaning
+from dsgen.options import Color, Resize, Task
+
+
+class Fit(IntEnum):
+    FLAG_ONLY = 0
+    """The shapes allow it, but only `--family` or `--task` makes it the reading."""
+    FALLBACK = 1
+    GUESS = 2
+    SHAPES = 3
+    NAMES = 4
+    GRAPH = 5
+    SIDE_FILE = 6
+    METADATA = 7
+
+
+@dataclass(frozen=True)
+class Support:
+    fit: Fit
+    reason: str
+
+    @property
+    def origin(self) -> Origin:
+        if self.fit <= Fit.GUESS:
+            return "assumed"
+        if self.fit <= Fit.GRAPH:
+            return "graph"
+        return "metadata" if self.fit == Fit.METADATA else "side file"
+
+
+UNSUPPORTED = Support(Fit.FLAG_ONLY, "the shapes allow it")
+
+
+def strongest(*clues: tuple[object, Fit, str]) -> Support:
+    """The best of the clues whose first item is true."""
+    found = (Support(fit, reason) for holds, fit, reason in clues if holds)
+    return max(found, key=lambda support: support.fit, default=UNSUPPORTED)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The model saw `(pixel * scale - mean) / std`."""
+
+    scale: float = 1 / 255
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+    color: Color = "rgb"
+    resize: Resize = "stretch"
+
+
+UNIT_RANGE = Training()
+SIGNED_RANGE = Training(mean=(0.5,), std=(0.5,))
+IMAGENET = Training(mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+YOLO = Training(resize="letterbox")
+
+
+@dataclass(frozen=True)
+class Match:
+    family: str
+    task: Task
+    support: Support
+    meaning: Meaning
+    classes: int | None
+    """None where the model does not show it."""
+    training: Training
+    is_generic: bool = False
+    """Whether `training` is a mere guess, which side files may improve on."""
+    threshold: float = 0.25
+    iou: float = 0.45
+    names: tuple[str, ...] = ()
+    """What the family's published weights detect."""
+    stock: str | None = None
+    """A function of DeepStream's parser library that reads the outputs as they are."""
+    assumptions: Mapping[str, Decision[str]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    obstacle: DsgenError | None = None
+    """Why this reading, though right, cannot give a bundle yet."""

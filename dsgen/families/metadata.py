@@ -1,0 +1,85 @@
+"""What exporters write into a model's metadata."""
+
+import ast
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from dsgen.families.label_files import names_in
+from dsgen.families.reading import LabelSource
+from dsgen.options import Task
+
+_MAX_LITERAL = 1 << 21
+_NAME_KEYS = ("names", "class_names", "id2label", "labels", "classes")
+_TASKS: Mapping[str, Task] = {
+    "detect": "detection",
+    "segment": "instance-segmentation",
+    "pose": "pose",
+    "obb": "oriented-detection",
+    "classify": "classification",
+    "semantic": "segmentation",
+    "depth": "raw",
+}
+
+
+@dataclass(frozen=True)
+class Ultralytics:
+    task: Task
+    classes: int | None
+    keypoints: tuple[int, int] | None
+    """How many, and the values of each."""
+    is_rtdetr: bool
+    end_to_end: bool | None
+    """None for versions that did not say."""
+    arguments: Mapping[str, Any]
+
+
+def literal(text: str | None) -> Any:
+    """The value of a JSON or Python literal; None for anything else."""
+    if text is None or len(text) > _MAX_LITERAL:
+        return None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python warns of odd escapes
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                return parse(text)
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    return None
+
+
+def int_pair(value: object) -> tuple[int, int] | None:
+    is_pair = isinstance(value, list | tuple) and len(value) == 2
+    if is_pair and isinstance(value, list | tuple) and all(type(n) is int and n > 0 for n in value):
+        return value[0], value[1]
+    return None
+
+
+def metadata_labels(metadata: Mapping[str, str]) -> LabelSource | None:
+    if characters := metadata.get("character"):
+        symbols = tuple(filter(None, characters.replace("\r\n", "\n").split("\n")))
+        return LabelSource("the metadata's `character`", "metadata", ((symbols,),))
+    for key in _NAME_KEYS:
+        if names := names_in(literal(metadata.get(key))):
+            return LabelSource(f"the metadata's `{key}`", "metadata", (names,))
+    return None
+
+
+def ultralytics(metadata: Mapping[str, str]) -> Ultralytics | None:
+    task = _TASKS.get(metadata.get("task", ""))
+    if task is None:
+        return None
+    labels = metadata_labels(metadata)
+    arguments = literal(metadata.get("args"))
+    end_to_end = literal(metadata.get("end2end"))
+    described = metadata.get("head") or metadata.get("description", "").partition("trained on")[0]
+    return Ultralytics(
+        task=task,
+        classes=labels.count if labels else None,
+        keypoints=int_pair(literal(metadata.get("kpt_shape"))),
+        is_rtdetr="rtdetr" in described.lower().replace("-", ""),
+        end_to_end=end_to_end if isinstance(end_to_end, bool) else None,
+        arguments=arguments if isinstance(arguments, dict) else {},
+    )

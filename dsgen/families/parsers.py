@@ -1,0 +1,239 @@
+"""Choosing the parser for a reading, and the nodes that the graph needs to suit it.
+
+A graph can be made to suit a stock parser. An engine cannot, so it often gets a generated one.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from dsgen.errors import DsgenError
+from dsgen.families import decoders
+from dsgen.families.box_decoder import BoxDecoder
+from dsgen.families.clues import Clues
+from dsgen.families.match import Match
+from dsgen.families.meanings import (
+    Angle,
+    Boxes,
+    ClassMap,
+    ClassScores,
+    Keypoints,
+    Native,
+    Symbols,
+)
+from dsgen.families.preparation import known_input
+from dsgen.families.reading import Decoder, GeneratedParser, Names, Postprocessing
+from dsgen.nvinfer.vocabulary import ClusterMode, NetworkType
+
+TF_SSD = "NvDsInferParseCustomTfSSD"
+_FUNCTION_KEYS = {
+    NetworkType.DETECTOR: "parse-bbox-func-name",
+    NetworkType.CLASSIFIER: "parse-classifier-func-name",
+    NetworkType.SEGMENTATION: "parse-segmentation-func-name",
+    NetworkType.INSTANCE_SEGMENTATION: "parse-bbox-instance-mask-func-name",
+}
+_MAX_OBJECTS = 300  # for each class, as the YOLO tools have it
+
+
+@dataclass(frozen=True)
+class Route:
+    """How the outputs get from the model to DeepStream's metadata."""
+
+    postprocessing: Postprocessing
+    decoder: Decoder | None = None
+    notes: tuple[str, ...] = ()
+
+
+def choose_route(clues: Clues, match: Match, labels: Names) -> Route:
+    meaning = match.meaning
+    if isinstance(meaning, Boxes):
+        route = _boxes(clues, match, meaning, len(labels[0]))
+    elif isinstance(meaning, Native):
+        route = _native(clues, match, meaning, len(labels[0]))
+    elif isinstance(meaning, ClassScores):
+        route = _class_scores(clues, meaning, labels)
+    elif isinstance(meaning, ClassMap):
+        route = _class_map(clues, match, meaning, len(labels[0]))
+    elif isinstance(meaning, Symbols):
+        route = _symbols(clues, meaning, labels[0])
+    else:
+        route = _tensors(clues)
+    return _with_other_inputs(clues, route)
+
+
+def _threshold(clues: Clues, default: float) -> float:
+    return default if clues.options.threshold is None else clues.options.threshold
+
+
+def _iou(clues: Clues, match: Match) -> float:
+    return match.iou if clues.options.iou is None else clues.options.iou
+
+
+def _stock(base: Postprocessing, function: str) -> Postprocessing:
+    short = function.removeprefix("NvDsInferParse").removeprefix("Custom")
+    return replace(
+        base,
+        summary=f"the stock {short} parser{base.summary}",
+        properties={_FUNCTION_KEYS[base.network_type]: function, **base.properties},
+        stock_library=True,
+    )
+
+
+def _built_in(base: Postprocessing) -> Postprocessing:
+    return replace(base, summary=f"nvinfer's built-in parser{base.summary}")
+
+
+def _generated(base: Postprocessing, template: str, kind: str, **values: object) -> Postprocessing:
+    function = f"NvDsInferParseDsgen{kind}"
+    return replace(
+        base,
+        summary=f"a generated C++ parser{base.summary}",
+        properties={_FUNCTION_KEYS[base.network_type]: function, **base.properties},
+        generated=GeneratedParser(template, {"function": function, "inputs": {}, **values}),
+    )
+
+
+def _objects(clues: Clues, match: Match, classes: int, clusters: bool) -> Postprocessing:
+    """The keys that every detector has, whatever its parser."""
+    has_masks = match.task in ("instance-segmentation", "pose")
+    properties: dict[str, int | float | str] = {
+        "num-detected-classes": classes,
+        "cluster-mode": int(ClusterMode.NMS if clusters else ClusterMode.NONE),
+    }
+    attributes = {"pre-cluster-threshold": _threshold(clues, match.threshold)}
+    if clusters:
+        attributes |= {"nms-iou-threshold": _iou(clues, match), "topk": _MAX_OBJECTS}
+    if has_masks:
+        properties |= {"output-instance-mask": 1, "segmentation-threshold": 0.5}
+    network_type = NetworkType.INSTANCE_SEGMENTATION if has_masks else NetworkType.DETECTOR
+    return Postprocessing(network_type, ", then NMS" if clusters else "", properties, attributes)
+
+
+def _boxes(clues: Clues, match: Match, boxes: Boxes, classes: int) -> Route:
+    suppresses = boxes.needs_nms or clues.options.iou is not None
+    base = _objects(clues, match, classes, clusters=suppresses and boxes.extras is None)
+    if match.stock and (boxes.extras or clues.graph is None):
+        return Route(_stock(base, match.stock))
+    decoder = None
+    if clues.graph:
+        decoding = BoxDecoder(boxes, clues.height, clues.width, clues.evidence.release)
+        kept = f", keeping the best {decoding.kept}" if decoding.kept < boxes.rows else ""
+        decoder = Decoder(f"added the decoding of {match.family} boxes{kept}", decoding.append)
+        if boxes.extras is None:
+            return Route(_stock(base, TF_SSD), decoder)
+        boxes = decoding.result
+    kind, notes = "Boxes", []
+    if isinstance(boxes.extras, Angle):
+        kind = "Oriented"
+        if not clues.evidence.release.at_least(9, 0):
+            notes.append("before DeepStream 9.0 a box has no angle, so the upright box is reported")
+    elif isinstance(boxes.extras, Keypoints):
+        kind = "Pose"
+        notes.append("keypoints arrive in each object's mask_params as rows of x, y, confidence")
+    elif boxes.extras:
+        kind = "Masks"
+    iou = _iou(clues, match) if suppresses and boxes.extras else None
+    parser = _generated(base, "objects", kind, boxes=boxes, kind_name=kind, iou=iou)
+    return Route(parser, decoder, tuple(notes))
+
+
+def _native(clues: Clues, match: Match, native: Native, classes: int) -> Route:
+    base = _objects(clues, match, classes, clusters=native.needs_nms)
+    parser = _stock(base, native.function) if native.function else _built_in(base)
+    if clues.graph:
+        return Route(parser, decoders.float_outputs(clues.outputs))
+    if other := next((output for output in clues.outputs if output.dtype == "float16"), None):
+        raise DsgenError(
+            f"output '{other.name}' is float16, but the {match.family} parser reads float32",
+            "build the engine with float32 outputs, or give dsgen the ONNX file",
+        )
+    return Route(parser)
+
+
+def _class_scores(clues: Clues, scores: ClassScores, labels: Names) -> Route:
+    # A lone score is always its head's best, so only a threshold gives it a meaning.
+    is_binary = all(output.size == 1 for output, _ in scores.heads)
+    threshold = _threshold(clues, 0.5 if is_binary else 0.0)
+    base = Postprocessing(NetworkType.CLASSIFIER, "", {"classifier-threshold": threshold})
+    if clues.graph:
+        return Route(_built_in(base), decoders.probabilities(scores))
+    if all(
+        output.dtype == "float32" and output.shape[:1] == (output.size,) and step in ("none", None)
+        for output, step in scores.heads
+    ):
+        unknown = any(step is None for _, step in scores.heads)
+        note = (
+            "if the engine gives logits, they are reported as confidences: nvinfer adds no softmax"
+        )
+        return Route(_built_in(base), notes=(note,) if unknown else ())
+    heads = [(*head, names) for head, names in zip(scores.heads, labels, strict=True)]
+    return Route(_generated(base, "classes", "Classes", heads=heads))
+
+
+def _class_map(clues: Clues, match: Match, source: ClassMap, classes: int) -> Route:
+    release = clues.evidence.release
+    properties: dict[str, int | float | str] = {
+        "num-detected-classes": classes,
+        "segmentation-threshold": _threshold(clues, 0.5 if classes == 1 else 0.0),
+    }
+    base = Postprocessing(NetworkType.SEGMENTATION, "", properties)
+    # Up to 6.3 the parser takes the size from the tensor; 8.0 walks the map at the input's size.
+    own_size = (source.height, source.width)
+    size = (clues.height, clues.width) if release.at_least(6, 4) else own_size
+    fits = source.output.dtype == "float32" and size == own_size and len(source.output.shape) == 3
+    if clues.graph:
+        ready = fits and (source.layout, source.activation) == ("planes", "none")
+        if ready and len(clues.outputs) == 1:
+            return Route(_built_in(base))
+        return Route(_built_in(base), decoders.class_planes(source, classes, *size))
+    if match.stock:
+        return Route(_stock(base, match.stock))
+    can_generate = release.at_least(8, 0)
+    has_order = source.layout == "planes" or (source.layout != "ids" and release.at_least(5, 1))
+    may_be_ready = source.activation in ("none", None) or not can_generate
+    if fits and has_order and may_be_ready and source.output == clues.outputs[0]:
+        if source.layout == "interleaved":
+            properties["segmentation-output-order"] = 1
+        note = "if the engine gives logits, a pixel whose best is below 0 gets no class"
+        return Route(_built_in(base), notes=() if source.activation == "none" else (note,))
+    if can_generate:
+        return Route(_generated(base, "class_map", "ClassMap", source=source, classes=classes))
+    raise DsgenError(
+        f"the segmentation parser of DeepStream {release} cannot read output "
+        f"'{source.output.name}', and that release takes no custom one",
+        "give dsgen the ONNX file, or use --task raw to get the tensor as it is",
+    )
+
+
+def _symbols(clues: Clues, symbols: Symbols, alphabet: tuple[str, ...]) -> Route:
+    base = Postprocessing(
+        NetworkType.CLASSIFIER, "", {"classifier-threshold": _threshold(clues, 0)}
+    )
+    decoder = None
+    if clues.graph:
+        decoder, symbols = decoders.best_symbols(symbols)
+    return Route(_generated(base, "text", "Text", symbols=symbols, alphabet=alphabet), decoder)
+
+
+def _tensors(clues: Clues) -> Route:
+    summary = "no parser: raw tensors are attached as metadata"
+    base = Postprocessing(NetworkType.OTHER, summary, {"output-tensor-meta": 1})
+    return Route(base, decoders.float_outputs(clues.outputs) if clues.graph else None)
+
+
+def _with_other_inputs(clues: Clues, route: Route) -> Route:
+    """nvinfer starts with a second input only if the parser's library fills it."""
+    inputs: dict[str, tuple[int, ...]] = {}
+    generated = route.postprocessing.generated
+    for tensor in clues.evidence.other_inputs:
+        values = known_input(tensor.name, clues.height, clues.width)
+        if values is None or generated is None:
+            raise DsgenError(
+                f"the engine has a second input, {tensor}, which nvinfer cannot fill",
+                "build it from a model with one input, or give dsgen the ONNX file",
+            )
+        inputs[tensor.name] = values
+    if generated is None or not inputs:
+        return route
+    parameters: Mapping[str, object] = {**generated.parameters, "inputs": inputs}
+    generated = replace(generated, parameters=parameters)
+    return replace(route, postprocessing=replace(route.postprocessing, generated=generated))

@@ -1,0 +1,221 @@
+"""Choosing one reading among those that the families offer."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from dsgen.decision import Decision
+from dsgen.errors import DsgenError, near_match
+from dsgen.families.clues import Clues
+from dsgen.families.known import ALIASES, FAMILIES, READERS
+from dsgen.families.labels import choose_labels, fitted
+from dsgen.families.match import Fit, Match
+from dsgen.families.meanings import Boxes, Native, Tensors, plain_grids
+from dsgen.families.metadata import ultralytics
+from dsgen.families.parsers import choose_route
+from dsgen.families.preprocessing import choose_preprocessing
+from dsgen.families.reading import Evidence, Identity, Preprocessing, Reading
+from dsgen.model.tensors import TensorInfo, shape_text
+from dsgen.options import Task
+
+_TASK_SUFFIXES: dict[str, Task] = {
+    "seg": "instance-segmentation",
+    "pose": "pose",
+    "obb": "oriented-detection",
+}
+_TRIAL_SIDE = 640
+
+
+def recognise(evidence: Evidence) -> Reading:
+    """The one reading of a model, or a refusal that names the flag which settles it."""
+    for tensor in evidence.outputs:
+        if not _is_known(tensor):
+            raise DsgenError(
+                f"output {tensor} has no fixed size, so nvinfer cannot allocate it",
+                "export the model without NMS or other steps whose size depends on the image",
+            )
+    clues = Clues(evidence, may_run=True)
+    offered = _offered(clues)
+    match, *rivals = _best(clues, offered)
+    if rivals:
+        raise DsgenError(
+            f"the outputs ({_outputs_text(clues)}) have more than one reading",
+            f"say which: {_choices([match, *rivals])}",
+        )
+    if match.obstacle:
+        raise match.obstacle
+    labels, label_notes = choose_labels(clues, match)
+    preprocessing = choose_preprocessing(clues, match)
+    route = choose_route(clues, match, labels.value)
+    classes = None if isinstance(match.meaning, Tensors) else sum(map(len, labels.value))
+    notes = [*match.notes, *route.notes, *label_notes, *evidence.side_files.notes]
+    if classes and match.classes is None and labels.is_guess:
+        notes.append(f"the model does not show its class count: {classes} is assumed (--labels)")
+    flagged = evidence.options.family or (evidence.options.task and match.support.fit <= Fit.GUESS)
+    support = match.support
+    return Reading(
+        family=(
+            Decision(match.family, "flag")
+            if flagged
+            else Decision(match.family, support.origin, support.reason)
+        ),
+        task=match.task,
+        classes=classes,
+        labels=labels,
+        preprocessing=preprocessing,
+        postprocessing=route.postprocessing,
+        decoder=route.decoder,
+        assumptions=match.assumptions,
+        notes=(*notes, *_cautions(clues, match, offered, preprocessing)),
+    )
+
+
+def identify(evidence: Evidence) -> Identity:
+    """What the readings of a model agree on. Runs nothing, and refuses nothing."""
+    stated = ultralytics(evidence.metadata)
+    fallback = Identity(None, stated.task, stated.classes) if stated else Identity()
+    completed = _completed(evidence)
+    if completed is None:
+        return fallback
+    clues = Clues(completed, may_run=False)
+    try:
+        best = _best(clues, _offered(clues))
+    except DsgenError:
+        return fallback
+    if best[0].task == "raw":
+        return fallback
+    families, tasks = {m.family for m in best}, {m.task for m in best}
+    counts = {_class_count(clues, match) for match in best}
+    if not all(map(_is_known, evidence.outputs)) and best[0].support.fit <= Fit.SHAPES:
+        if stated:
+            return fallback
+        if isinstance(best[0].meaning, Boxes):  # the rows were made up, and they tell the family
+            return Identity(task=tasks.pop() if len(tasks) == 1 else None)
+    return Identity(
+        family=families.pop() if len(families) == 1 else None,
+        task=tasks.pop() if len(tasks) == 1 else None,
+        classes=counts.pop() if len(counts) == 1 else None,
+        ambiguity=_choices(best) if len(best) > 1 else None,
+    )
+
+
+def _class_count(clues: Clues, match: Match) -> int | None:
+    return None if isinstance(match.meaning, Tensors) else match.classes or clues.label_count
+
+
+def _is_known(tensor: TensorInfo) -> bool:
+    return tensor.shape is not None and all(tensor.shape)
+
+
+def _completed(evidence: Evidence) -> Evidence | None:
+    """The same model at a trial size, where its dynamic dims follow a usual pattern."""
+    shape = evidence.input.shape
+    if shape is None or len(shape) != 3 or not evidence.outputs:
+        return None
+    height, width = shape[1] or _TRIAL_SIDE, shape[2] or _TRIAL_SIDE
+    cells = sum(grid.rows for grid in plain_grids(height, width, (8, 16, 32)))
+    outputs = []
+    for tensor in evidence.outputs:
+        dims = tensor.shape
+        if dims is None:
+            return None
+        if len(dims) == 3 and dims[1:] == (None, None):
+            dims = (dims[0], height, width)
+        elif len(dims) == 2 and dims.count(None) == 1:
+            rows = width // 8 if height <= 64 else cells
+            dims = tuple(dim or rows for dim in dims)
+        if not all(dims):
+            return None
+        outputs.append(replace(tensor, shape=dims))
+    image = replace(evidence.input, shape=(shape[0] or 3, height, width))
+    return replace(evidence, input=image, outputs=tuple(outputs))
+
+
+def _offered(clues: Clues) -> list[Match]:
+    return [match for read in READERS for match in read(clues)]
+
+
+def _best(clues: Clues, offered: Sequence[Match]) -> list[Match]:
+    """The readings that the flags allow and that nothing speaks against."""
+    best = _strongest(_allowed(clues, offered))
+    side_files = clues.evidence.side_files
+    stated = side_files.given_labels or clues.metadata_labels
+    sources = (stated,) if stated else side_files.found_labels
+    return [match for match in best if any(fitted(s, match) for s in sources)] or best
+
+
+def _strongest(matches: Sequence[Match]) -> list[Match]:
+    top = max(match.support.fit for match in matches)
+    return [match for match in matches if match.support.fit == top]
+
+
+def _allowed(clues: Clues, offered: Sequence[Match]) -> list[Match]:
+    options = clues.options
+    families, implied = _families_named(options.family) if options.family else (FAMILIES, None)
+    task = options.task or implied
+    allowed = [m for m in offered if m.family in families and task in (None, m.task)]
+    if options.task == "raw":
+        return [match for match in offered if match.task == "raw"]
+    if allowed:
+        return allowed
+    flags = (("--family", options.family), ("--task", options.task))
+    asked = " with ".join(f"{flag} {value}" for flag, value in flags if value)
+    raise DsgenError(
+        f"the outputs ({_outputs_text(clues)}) do not fit {asked}",
+        f"they fit {_choices(_strongest(offered))}",
+    )
+
+
+def _families_named(text: str) -> tuple[Sequence[str], Task | None]:
+    def plain(name: str) -> str:
+        return re.sub(r"[-_\s]", "", name).replace("yolov", "yolo")
+
+    known = {plain(name): (name,) for name in FAMILIES} | {plain(n): f for n, f in ALIASES.items()}
+    for suffix, task in (("", None), *_TASK_SUFFIXES.items()):
+        if (name := plain(text).removesuffix(suffix)) in known:
+            return known[name], task
+    near = near_match(text, (*FAMILIES, *ALIASES))
+    raise DsgenError(
+        f"unknown family {text!r}" + (f"; did you mean {near}?" if near else ""),
+        f"name one of {', '.join(FAMILIES)}",
+    )
+
+
+def _outputs_text(clues: Clues) -> str:
+    texts = [f"{output.name} {shape_text(output.shape)}" for output in clues.outputs]
+    return ", ".join(texts[:4] + ["..."] * (len(texts) > 4))
+
+
+def _choices(matches: Sequence[Match]) -> str:
+    def flags(match: Match) -> str:
+        shared = sum(other.family == match.family for other in matches) > 1
+        task = f" --task {match.task}" if shared else ""
+        count = f", {match.classes} class{'es' * (match.classes > 1)}" if match.classes else ""
+        return f"--family {match.family}{task} ({match.task}{count})"
+
+    return " or ".join(map(flags, matches))
+
+
+def _cautions(
+    clues: Clues, match: Match, offered: Sequence[Match], preprocessing: Preprocessing
+) -> Iterator[str]:
+    options, meaning = clues.options, match.meaning
+    finds_objects = isinstance(meaning, Boxes | Native)
+    if match.task == "raw" and not (options.task or options.family):
+        others = [other for other in offered if not isinstance(other.meaning, Tensors)]
+        hint = f"; the shapes also allow {_choices(others[:3])}" if others else ""
+        yield f"no known family fits, so the application gets raw tensors{hint}"
+    pads = preprocessing.resize.value != "stretch"
+    if finds_objects and pads and not clues.evidence.release.at_least(6, 2):
+        yield (
+            "before DeepStream 6.2, nvinfer drops a box that reaches into the bottom padding; "
+            "--resize stretch avoids that"
+        )
+    uses_anchors = isinstance(meaning, Boxes) and meaning.coding in ("yolov4", "yolov5")
+    unused = {
+        "anchors": not uses_anchors,
+        "iou": not finds_objects,
+        "threshold": isinstance(meaning, Tensors),
+    }
+    for name in (name for name in options.given() if unused.get(name)):
+        yield f"--{name} has no effect on this model"

@@ -1,0 +1,46 @@
+"""What a trial run shows about the numbers in an output. None means that it shows nothing."""
+
+from typing import TYPE_CHECKING
+
+from dsgen.families.clues import Clues
+from dsgen.families.meanings import Columns
+
+if TYPE_CHECKING:
+    from dsgen.graph.builder import Array
+
+# No normalised coordinate or cell offset is typically this large, and no box this small.
+_PIXELS_FROM = 6.0
+
+
+def in_pixels(clues: Clues, boxes: Columns) -> bool | None:
+    rows = _rows(clues, boxes)
+    return None if rows is None else bool((rows.max(axis=1) > _PIXELS_FROM).mean() > 0.5)
+
+
+def are_corners(clues: Clues, boxes: Columns) -> bool | None:
+    rows = _rows(clues, boxes)
+    return None if rows is None else bool((rows[:, 2:] >= rows[:, :2]).all(axis=1).mean() > 0.8)
+
+
+def are_logits(clues: Clues, scores: Columns) -> bool | None:
+    rows = _rows(clues, scores)
+    return None if rows is None else bool(rows.min() < -0.01 or rows.max() > 1.01)
+
+
+def sum_to_one(clues: Clues, scores: Columns) -> bool | None:
+    rows = _rows(clues, scores)
+    if rows is None:
+        return None
+    return bool(rows.min() >= 0 and abs(rows.sum(axis=1) - 1).max() < 0.005)
+
+
+def _rows(clues: Clues, columns: Columns) -> "Array | None":
+    """Without padding and overflowed rows."""
+    sample = clues.sample(columns.output.name)
+    if sample is None or sample.size != columns.output.size:
+        return None
+    table = sample.reshape(-1, columns.fields, columns.inner).transpose(0, 2, 1)
+    rows = table.reshape(-1, columns.fields)[:, columns.start : columns.start + columns.count]
+    rows = rows.astype("float32")
+    rows = rows[rows.any(axis=1) & (abs(rows) < 1e30).all(axis=1)]
+    return rows if len(rows) else None

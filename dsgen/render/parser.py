@@ -1,0 +1,26 @@
+"""A generated C++ parser and its Makefile."""
+
+from dsgen.families.reading import GeneratedParser
+from dsgen.nvinfer.releases import INSTALL_LINK
+from dsgen.render.templates import render
+
+LIBRARY = "parser/libdsgen_parser.so"
+SOURCE = "parser/dsgen_parser.cpp"
+
+
+def render_parser(generated: GeneratedParser) -> dict[str, str]:
+    """The text of each file, under its path in the bundle."""
+    template = f"parser/{generated.template}.cpp"
+    return {
+        SOURCE: render(template, quoted=_string_literal, **generated.parameters),
+        "parser/Makefile": render("parser/Makefile", deepstream=INSTALL_LINK),
+    }
+
+
+def _string_literal(text: str) -> str:
+    """Octal escapes end after three digits, and leave no quote, trigraph or line break."""
+    safe = (
+        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}"
+        for byte in text.encode(errors="replace")
+    )
+    return '"' + "".join(safe) + '"'
