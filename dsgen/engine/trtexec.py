@@ -79,7 +79,7 @@ def _banner_version(output: str) -> Version:
 
 def build_flags(request: BuildRequest, version: Version) -> list[str]:
     flags = [f"--onnx={request.onnx}", f"--saveEngine={request.engine}"]
-    flags += _shape_flags(request) + _precision_flags(request, version)
+    flags += _shape_flags(request, version) + _precision_flags(request, version)
     if request.gpu:
         flags.append(f"--device={request.gpu}")
     if request.dla is not None:
@@ -97,23 +97,28 @@ def build_flags(request: BuildRequest, version: Version) -> list[str]:
     return [*flags, "--skipInference" if version >= (8, 6) else "--buildOnly"]
 
 
-def _shape_flags(request: BuildRequest) -> list[str]:
+def _shape_flags(request: BuildRequest, version: Version) -> list[str]:
     if request.static:
         return []
-    for name in request.inputs:
-        if "," in name:
-            raise DsgenError(
-                f"trtexec cannot address input {name!r}, because its name has a comma",
-                "rename the input, or let nvinfer build the engine at its first start",
-            )
+    profile = {_addressed(name, version): shapes for name, shapes in request.profile.items()}
     return [
         f"--{kind}Shapes="
         + ",".join(
             f"{name}:{'x'.join(map(str, getattr(shapes, kind)))}"
-            for name, shapes in request.profile.items()
+            for name, shapes in profile.items()
         )
         for kind in ("min", "opt", "max")
     ]
+
+
+def _addressed(name: str, version: Version) -> str:
+    if "," in name:
+        raise DsgenError(
+            f"trtexec cannot address input {name!r}, because its name has a comma",
+            "rename the input, or let nvinfer build the engine at its first start",
+        )
+    # trtexec 7.0 ends a name at its first colon, as in TensorFlow's `input:0`.
+    return f"'{name}'" if version < (8,) and ":" in name else name
 
 
 def _precision_flags(request: BuildRequest, version: Version) -> list[str]:

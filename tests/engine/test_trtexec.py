@@ -9,6 +9,7 @@ import pytest
 
 from dsgen import DsgenError
 from dsgen.engine.backend import belongs_to, find_backend, inspect_engine
+from dsgen.engine.trtexec import build_flags
 from dsgen.jobs.engine_step import NoGpu, build_engine, is_up_to_date
 from dsgen.model.info import BatchRange
 from dsgen.model.plan_file import read_plan
@@ -46,6 +47,11 @@ def test_each_version_gets_flags_that_it_knows(standin, job, version):
     assert read_plan(job.engine).batch == BatchRange(1, 4)
     assert "Engine built" in built.log.read_text()
     assert any("timing kernels" in step for step in steps)
+
+
+@pytest.mark.parametrize(("version", "name"), [((7,), "'x:0'"), ((8, 0, 1), "x:0")])
+def test_a_name_with_a_colon_is_quoted_for_trtexec_7(job, version, name):
+    assert f"--minShapes={name}:1x5" in build_flags(replace(job, inputs={"x:0": (5,)}), version)
 
 
 def test_a_dla_gets_one_batch_size_and_a_cache_gives_the_ranges(standin, job):
