@@ -17,3 +17,11 @@ class Decision(Generic[T_co]):
     @property
     def is_guess(self) -> bool:
         return self.origin in ("family default", "assumed")
+
+    @property
+    def provenance(self) -> str:
+        return f"{self.origin}: {self.reason}" if self.reason else self.origin
+
+    def shown(self, text: str) -> "Decision[str]":
+        """The same decision with its value in words."""
+        return Decision(text, self.origin, self.reason)

@@ -39,6 +39,8 @@ class Manifest:
     to_compile: list[str] = field(default_factory=list)
     """Libraries that `make`, run in their folder, builds on the target."""
     engines: Mapping[str, EngineRecord] = field(default_factory=dict)
+    cache: Mapping[str, Any] = field(default_factory=dict)
+    """Spares the same version of dsgen a second rewrite. Its layout is no part of the format."""
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"

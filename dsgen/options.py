@@ -5,19 +5,21 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, cast, get_args
 
 from dsgen.errors import DsgenError, near_match
 
 MAX_SIDE = 16384
 MAX_BATCH = 1024  # nvinfer's own limit
 
+T = TypeVar("T")
 Layout = Literal["NCHW", "NHWC"]
 Precision = Literal["fp16", "fp32", "int8"]
 Color = Literal["rgb", "bgr", "gray"]
 Resize = Literal["stretch", "letterbox", "letterbox-top-left"]
 EngineMode = Literal["auto", "require", "skip"]
 ConfigFormat = Literal["txt", "yaml"]
+Sink = Literal["window", "file", "rtsp", "none"]
 Task = Literal[
     "detection",
     "classification",
@@ -41,6 +43,14 @@ def one_of(*choices: str) -> Callable[[str], str]:
         raise ValueError(f"{text!r} is not one of {', '.join(choices)}{hint}")
 
     return parse
+
+
+def checked_choice(value: T, literal: object) -> T:
+    """An argument from Python, held to its `Literal` type like a flag."""
+    try:
+        return cast(T, one_of(*get_args(literal))(str(value)))
+    except ValueError as error:
+        raise DsgenError(str(error)) from None
 
 
 def whole_number(low: int, high: int) -> Callable[[str], int]:

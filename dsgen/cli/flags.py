@@ -6,9 +6,8 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from dsgen.errors import DsgenError
-from dsgen.nvinfer.releases import release_named
-from dsgen.options import MAX_BATCH, OPTION_SPECS, ConfigFormat, EngineMode
+from dsgen.nvinfer.releases import release_name
+from dsgen.options import MAX_BATCH, OPTION_SPECS, ConfigFormat, EngineMode, ModelOptions, Sink
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -16,16 +15,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)
 
 
-def _release(text: str) -> str:
-    try:
-        return str(release_named(text))
-    except DsgenError as error:
-        raise ValueError(f"{error.cause}; {error.help}") from None
-
-
 deepstream = click.option(
     "--deepstream",
-    type=_release,
+    type=release_name,
     metavar="X.Y",
     help="DeepStream release (default: the installed one, else the newest known).",
 )
@@ -43,6 +35,11 @@ source = click.option(
     multiple=True,
     metavar="URI",
     help="A file, rtsp:// address or /dev/videoN; repeatable (default: DeepStream's sample video).",
+)
+sink = click.option(
+    "--sink",
+    type=click.Choice(get_args(Sink), case_sensitive=False),
+    help="Where the video goes (default window).",
 )
 engine = click.option(
     "--engine",
@@ -70,3 +67,8 @@ def model_options(*names: str) -> Callable[[F], F]:
         return function
 
     return decorate
+
+
+def take_model_options(settings: dict[str, Any]) -> ModelOptions:
+    """Move the flags of `model_options` out of a command's arguments."""
+    return ModelOptions(**{name: settings.pop(name) for name in OPTION_SPECS})

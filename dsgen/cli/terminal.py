@@ -25,7 +25,7 @@ def printable(text: str) -> str:
 
 def echo_rows(rows: Mapping[str, Sequence[str]]) -> None:
     """A report with its headings on the left. A heading with no lines is left out."""
-    width = max(map(len, rows)) + 2
+    width = max(7, *map(len, rows)) + 2
     for heading, lines in rows.items():
         for number, line in enumerate(lines):
             left = styled(("" if number else heading).ljust(width), bold=True)

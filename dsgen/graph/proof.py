@@ -1,13 +1,13 @@
 """Running a rewritten graph against the original, so that no image can pass for another."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from dsgen.graph.builder import Array
 from dsgen.graph.original import IMAGES, Original, Tensors
 from dsgen.graph.runtime import CannotRun
+from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph
 
 BATCHES = ((0, 1, 2), (3, 0), (1,))
@@ -16,16 +16,6 @@ _SHARE_OF_SPREAD = 0.01
 _SHARE_OF_TIES = 0.05
 _BREAKS_TIES = frozenset({"TopK", "ArgMax", "ArgMin", "Hardmax", "Round", "Floor", "Ceil", "Sign"})
 _BREAKS_TIES |= {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
-
-
-@dataclass(frozen=True)
-class Proof:
-    proved: bool
-    reason: str
-    """What was compared, or why that shows nothing."""
-
-    def __str__(self) -> str:
-        return ("proved: " if self.proved else "not proved: ") + self.reason
 
 
 class Mismatch(Exception):

@@ -15,9 +15,10 @@ from dsgen.graph.old_targets import without_flat_batch_norm
 from dsgen.graph.opset import OLDEST
 from dsgen.graph.original import Original, Tensors, with_free_batch
 from dsgen.graph.plugins import joined, split_at_unrunnable
-from dsgen.graph.proof import Mismatch, Proof, prove
+from dsgen.graph.proof import Mismatch, prove
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.graph.trace import Dims, Trace, trace
+from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph
 from dsgen.model.layout import as_nchw, in_layout
 from dsgen.model.tensors import Shape, TensorInfo

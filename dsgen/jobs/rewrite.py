@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 from dsgen.errors import DsgenError, concerning
 from dsgen.files import flush
 from dsgen.graph.old_targets import parser_warnings
-from dsgen.graph.proof import Proof
 from dsgen.graph.rewrite import Target, rewrite_graph
+from dsgen.graph.verdict import Proof
 from dsgen.model.layout import as_nchw, choose_layout, in_layout
 from dsgen.model.onnx_read import check_input_size, read_onnx
 from dsgen.model.onnx_write import needs_weights_file, weights_name, write_graph

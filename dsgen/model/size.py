@@ -34,5 +34,5 @@ def choose_size(
     missing = [name for name, value in (("width", width), ("height", height)) if not value]
     raise DsgenError(
         f"the input has a dynamic {' and '.join(missing)}, and nvinfer needs a fixed size",
-        f"give the size that the model was trained for with {' and '.join(f'--{m}' for m in missing)}",
+        f"give the size that the model was trained for with --{' and --'.join(missing)}",
     )

@@ -69,6 +69,14 @@ def release_named(text: str) -> Release:
     )
 
 
+def release_name(text: str) -> str:
+    """The same as a parser of flags and keys, which raises ValueError."""
+    try:
+        return str(release_named(text))
+    except DsgenError as error:
+        raise ValueError(f"{error.cause}; {error.help}") from None
+
+
 def installed_release() -> Release | None:
     version_file = INSTALL_ROOT / "deepstream" / "version"
     if not version_file.is_file():

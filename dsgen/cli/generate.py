@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dsgen.cli import flags
+from dsgen.cli.terminal import progress
+
+
+@click.command("generate", short_help="ONNX file, engine or dsgen.ini to a bundle (the default).")
+@click.argument("model", type=flags.PATH)
+@click.option("-o", "--output", type=flags.PATH, help="Folder to write (default NAME-deepstream).")
+@flags.sources
+@flags.source
+@flags.sink
+@flags.deepstream
+@flags.engine
+@flags.config_format
+@flags.force
+@flags.model_options()
+def command(model: Path, **settings: Any) -> None:
+    """Turn MODEL into a folder that DeepStream runs as it is.
+
+    MODEL is an ONNX file, a TensorRT engine, or a project's dsgen.ini.
+
+    \b
+    Examples:
+      dsgen model.onnx --sources 4
+      dsgen model.onnx --source rtsp://camera/1 --labels names.txt
+      dsgen project/dsgen.ini
+    """
+    from dsgen.cli.summary import echo_summary
+    from dsgen.jobs.generate import generate
+
+    options = flags.take_model_options(settings)
+    with progress() as report:
+        result = generate(model, options=options, progress=report, **settings)
+    echo_summary(result)

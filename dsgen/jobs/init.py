@@ -1,0 +1,144 @@
+"""`dsgen init`: a recipe for some models, and the project that follows from it."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from itertools import count
+from pathlib import Path
+
+from dsgen.errors import DsgenError, concerning, near_match
+from dsgen.families import read_side_files
+from dsgen.jobs.project import write_project
+from dsgen.jobs.publish_step import Publication, check_free, publishing
+from dsgen.jobs.reports import Generated
+from dsgen.jobs.study_step import read_model
+from dsgen.model.info import ModelInfo
+from dsgen.model.onnx_constants import external_files
+from dsgen.model.onnx_write import write_graph
+from dsgen.nvinfer.releases import choose_release
+from dsgen.options import ConfigFormat, EngineMode, ModelOptions, Sink, checked_choice, option_text
+from dsgen.plan.engine_fit import release_of_engine
+from dsgen.plan.model import safe_name
+from dsgen.plan.sources import anchored
+from dsgen.progress import Progress, silent
+from dsgen.recipe.values import ORIGINALS, RECIPE_NAME, Problems
+from dsgen.render.project_files import render_recipe
+
+_FOR_EVERY_MODEL = ("gpu", "precision")
+
+
+def init(
+    folder: Path | str,
+    models: Sequence[Path | str],
+    *,
+    sources: int | None = None,
+    uris: Sequence[str] = (),
+    sink: Sink | None = None,
+    deepstream: str | None = None,
+    config_format: ConfigFormat | None = None,
+    python_script: bool = False,
+    options: ModelOptions | None = None,
+    settings: Mapping[str, Mapping[str, object]] | None = None,
+    engine: EngineMode = "auto",
+    force: bool = False,
+    progress: Progress = silent,
+) -> Generated:
+    """Write a project in which the first model is the primary and the others are secondaries.
+
+    `options` describe the primary, but its GPU and precision hold for all. `settings` adds keys to
+    a model's section of the recipe, under the name of the model's file without its suffix.
+    """
+    folder = Path(folder)
+    if not models:
+        raise DsgenError("a project needs a model", "name the primary first", folder)
+    infos = _named([read_model(Path(model)) for model in models])
+    release = choose_release(deepstream)
+    for info in infos.values():
+        release = release_of_engine(info, release)
+    sections = _sections(list(infos), options or ModelOptions(), settings or {}, folder)
+    pipeline = {
+        "deepstream": release.value,
+        "sources": sources if uris else sources or 1,
+        "output": sink or "window",
+        "config_format": config_format or "txt",
+        "python_script": "yes" if python_script else "no",
+    }
+    check_free(folder, force)
+    with publishing(folder, force) as out:
+        progress("copying the models")
+        text = render_recipe(
+            {key: str(value) for key, value in pipeline.items() if value is not None},
+            {f"stream{number}": anchored(uri) for number, uri in enumerate(uris)},
+            {name: _copied(info, name, sections[name], out) for name, info in infos.items()},
+        )
+        out.draft.write(RECIPE_NAME, text)
+        return write_project(
+            text.split("\n"),
+            out.draft.path,
+            Problems(folder / RECIPE_NAME),
+            out,
+            checked_choice(engine, EngineMode),
+            progress,
+            copied_from={name: info.path for name, info in infos.items()},
+        )
+
+
+def _named(infos: list[ModelInfo]) -> dict[str, ModelInfo]:
+    named: dict[str, ModelInfo] = {}
+    for info in infos:
+        stem = safe_name(info.path.stem)
+        names = (f"{stem[:56]}_{number}" if number > 1 else stem for number in count(1))
+        named[next(name for name in names if name not in (*named, ORIGINALS))] = info
+    return named
+
+
+def _sections(
+    names: list[str],
+    options: ModelOptions,
+    settings: Mapping[str, Mapping[str, object]],
+    folder: Path,
+) -> dict[str, dict[str, object]]:
+    primary, *others = names
+    given = options.given()
+    shared = {key: given[key] for key in _FOR_EVERY_MODEL if key in given}
+    sections = {primary: given, **{name: {"parent": primary, **shared} for name in others}}
+    for name, keys in settings.items():
+        if safe_name(name) not in sections:
+            near = near_match(name, names)
+            hint = f"did you mean {near}?" if near else f"name one of {', '.join(names)}"
+            raise DsgenError(
+                f"a setting is for `{name}`, which is none of the models", hint, folder
+            )
+        sections[safe_name(name)].update({key.lower(): value for key, value in keys.items()})
+    return sections
+
+
+def _copied(
+    info: ModelInfo, name: str, keys: dict[str, object], out: Publication
+) -> dict[str, str]:
+    """Copy a model and what describes it into the project. Returns its section of the recipe."""
+
+    def copy(path: Path, target: str) -> str:
+        out.inputs.append(path)
+        with concerning(path):
+            path.open("rb").close()
+        shutil.copyfile(path, out.draft.place(f"{ORIGINALS}/{name}/{target}"))
+        return f"{ORIGINALS}/{name}/{target}"
+
+    file = f"{name}.{info.kind}"
+    section = {"file": f"{ORIGINALS}/{name}/{file}", **{k: option_text(v) for k, v in keys.items()}}
+    if info.graph and external_files(iter(info.graph.constants.values()), info.path):
+        write_graph(info.graph, out.draft.place(section["file"]))
+    else:
+        copy(info.path, file)
+    for path in read_side_files(info.path, ModelOptions()).paths:
+        copy(
+            path,
+            path.name.replace(info.path.stem, name, 1)
+            if path.stem == info.path.stem
+            else path.name,
+        )
+    for key in ("labels", "calibration"):
+        if key in keys:
+            path = Path(str(keys[key]))
+            section[key] = copy(path, safe_name(path.stem) + path.suffix[:10])
+    return section

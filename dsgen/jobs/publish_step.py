@@ -1,0 +1,211 @@
+"""Which files of a folder are dsgen's to replace, and the checks before they are."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from dsgen.errors import DsgenError, concerning
+from dsgen.files import sha256
+from dsgen.findings import Finding
+from dsgen.folders import Draft, drafting
+from dsgen.jobs.reports import Bundle, Generated
+from dsgen.jobs.validate import validate
+from dsgen.manifest import MANIFEST_NAME, Manifest, read_manifest
+from dsgen.model.onnx_write import weights_name
+from dsgen.nvinfer.releases import Release
+from dsgen.plan.model import CALIBRATION_NAME
+from dsgen.plan.pipeline import Pipeline
+from dsgen.render.parser import LIBRARY, SOURCE
+from dsgen.version import __version__
+
+_TOP = ""
+
+
+class Publication:
+    """Generated files on their way into a folder. Each belongs to the top or to a sub-folder."""
+
+    def __init__(self, folder: Path, draft: Draft, force: bool) -> None:
+        self.folder, self.draft, self.force = folder, draft, force
+        self.manifests: dict[str, Manifest] = {}
+        self.inputs: list[Path] = []
+        """The user's files, which must come through unchanged."""
+        self._names: dict[str, dict[str, None]] = {}
+        self._optional: set[str] = set()
+
+    def claim(self, part: str, name: str) -> str:
+        self._names.setdefault(part, {})[name] = None
+        return _joined(part, name)
+
+    def place(self, part: str, name: str) -> Path:
+        return self.draft.place(self.claim(part, name))
+
+    def write(self, part: str, name: str, text: str, *, executable: bool = False) -> None:
+        self.draft.write(self.claim(part, name), text, executable=executable)
+
+    def offer(self, name: str, text: str) -> None:
+        """Write a file that DeepStream does not read, unless the user has their own."""
+        self.write(_TOP, name, text)
+        self._optional.add(name)
+
+    def keep(self, part: str, name: str) -> None:
+        self.draft.keep(self.claim(part, name))
+
+    def earlier(self, part: str) -> Manifest | None:
+        try:
+            return read_manifest(self.folder / part)
+        except DsgenError:
+            if self.force:
+                return None
+            raise
+
+    def model_files(self, part: str) -> list[str]:
+        earlier = self.earlier(part) or Manifest()
+        model = str(earlier.plan.get("model"))
+        return [name for name in (model, weights_name(model)) if name in earlier.files]
+
+    def with_intact_model(self, part: str) -> Manifest | None:
+        earlier, names = self.earlier(part), self.model_files(part)
+        intact = earlier and all(self._hash(part, name) == earlier.files[name] for name in names)
+        return earlier if names and intact else None
+
+    def publish(
+        self, pipeline: Pipeline, bundles: tuple[Bundle, ...], *, is_new: bool
+    ) -> Generated:
+        """Validate the draft and move it into place. `is_new`: nothing may be there yet."""
+        with self.draft.exclusively():
+            if is_new:
+                check_free(self.folder, self.force)
+            generated = self._generated_earlier()
+            edited = {n for n, was in generated.items() if self._hash(_TOP, n) not in (None, was)}
+            hashes = {
+                part: {name: sha256(self.draft.path / part / name) for name in sorted(names)}
+                for part, names in self._names.items()
+            }
+            new = {_joined(part, n): h for part in hashes for n, h in hashes[part].items()}
+            kept = [] if self.force else self._keep_the_users_versions(new, generated, edited)
+            outdated = {name for name in generated if new.get(name) != generated[name]}
+            dropped = {name for name in outdated - set(new) - edited if self._hash(_TOP, name)}
+            removed = sorted(dropped | set(self._built_from(outdated, set(new))))
+            self._write_manifests(hashes, removed)
+            written = self.draft.differences()
+            warnings = self._validate(pipeline.release) if written or kept else ()
+            written.sort(key=lambda name: name.endswith(MANIFEST_NAME))
+            self._check_inputs_survive([*written, *removed])
+            self.draft.publish(written, removed)
+        return Generated(
+            folder=self.folder,
+            app_config=self.folder / pipeline.config_name,
+            sources=len(pipeline.sources),
+            bundles=bundles,
+            written=tuple(written),
+            removed=tuple(removed),
+            kept=tuple(kept),
+            warnings=warnings,
+        )
+
+    def _hash(self, part: str, name: str) -> str | None:
+        path = self.folder / part / name
+        return sha256(path) if path.is_file() else None
+
+    def _generated_earlier(self) -> dict[str, str]:
+        top = self.earlier(_TOP) or Manifest()
+        parts = {_TOP, *self._names, *filter(_stays_inside, map(str, top.plan.get("models", ())))}
+        files = {}
+        for part in parts:
+            if earlier := self.earlier(part):
+                files.update({_joined(part, n): h for n, h in earlier.files.items()})
+                if part not in self._names:  # a model that has left the recipe
+                    files[_joined(part, MANIFEST_NAME)] = self._hash(part, MANIFEST_NAME) or ""
+        return {name: digest for name, digest in files.items() if _stays_inside(name)}
+
+    def _keep_the_users_versions(
+        self, new: dict[str, str], generated: dict[str, str], edited: set[str]
+    ) -> list[str]:
+        foreign = {
+            n for n in new if n not in generated and self._hash(_TOP, n) not in (None, new[n])
+        }
+        theirs = sorted(n for n in (edited | foreign) if n in new and self._hash(_TOP, n) != new[n])
+        stale = [n for n in theirs if n not in self._optional and generated.get(n) != new[n]]
+        if stale:
+            raise DsgenError(
+                f"{', '.join(stale)} must change, but {'has' if len(stale) == 1 else 'have'} been "
+                "edited or was not written by dsgen",
+                "move your changes into the recipe, then replace the files with --force",
+            )
+        for name in theirs:
+            self.draft.keep(name)
+        return theirs
+
+    def _built_from(self, outdated: set[str], new: set[str]) -> Iterator[str]:
+        """Engines and libraries whose source is going. nvinfer would load them without a word."""
+        for part in {str(PurePosixPath(name).parent) for name in outdated}:
+            changed = {Path(name).name for name in outdated if Path(name).parent == Path(part)}
+            for path in (self.folder / part).glob("*"):
+                built = re.fullmatch(r"(.+)_b\d+_(?:gpu|dla)\d+_(\w+)\.engine(\.log)?", path.name)
+                sources = {Path(SOURCE).name} if path.name == Path(LIBRARY).name else set()
+                if built:
+                    sources = {built[1], weights_name(built[1])}
+                    sources |= {CALIBRATION_NAME} if built[2] == "int8" else set()
+                name = _joined(part, path.name)
+                if sources & changed and not (self.draft.path / name).exists() and name not in new:
+                    yield name
+
+    def _write_manifests(self, hashes: dict[str, dict[str, str]], removed: list[str]) -> None:
+        for part, manifest in self.manifests.items():
+            earlier = (self.earlier(part) or Manifest()).engines
+            still = {name: r for name, r in earlier.items() if _joined(part, name) not in removed}
+            whole = replace(
+                manifest,
+                generator=f"dsgen {__version__}",
+                files=hashes[part],
+                engines={**still, **manifest.engines},
+            )
+            self.draft.write(_joined(part, MANIFEST_NAME), whole.to_json())
+
+    def _validate(self, release: Release) -> tuple[Finding, ...]:
+        findings = [
+            replace(f, file=self.folder / f.file.resolve().relative_to(self.draft.path), source="")
+            for f in validate([self.draft.path], deepstream=str(release)).findings
+        ]
+        if errors := [finding for finding in findings if finding.severity == "error"]:
+            listed = "".join(f"\n  {error}" for error in errors)
+            raise DsgenError(f"the configs would not work:{listed}", errors[0].help)
+        return tuple(finding for finding in findings if finding.severity == "warning")
+
+    def _check_inputs_survive(self, names: list[str]) -> None:
+        going = {self.draft.folder / name: name for name in names}
+        for path in self.inputs:
+            for place in {path.resolve(), path.parent.resolve() / path.name} & set(going):
+                if place.exists():
+                    raise DsgenError(
+                        f"'{going[place]}' is one of your inputs, and would be overwritten",
+                        "write to another folder, or move that file out of this one",
+                    )
+
+
+@contextmanager
+def publishing(folder: Path, force: bool) -> Iterator[Publication]:
+    with concerning(folder), drafting(folder) as draft:
+        yield Publication(folder, draft, force)
+
+
+def check_free(folder: Path, force: bool) -> None:
+    with concerning(folder):
+        if folder.exists() and not folder.is_dir():
+            raise DsgenError("this is a file", "name a folder to write to")
+        entries = (path for path in folder.glob("*") if not path.name.startswith(".dsgen-"))
+        if not force and any(entries):
+            raise DsgenError(
+                "the folder exists and is not empty",
+                "name another, or pass --force, which replaces only the files that dsgen writes",
+            )
+
+
+def _joined(part: str, name: str) -> str:
+    return str(PurePosixPath(part, name))
+
+
+def _stays_inside(name: str) -> bool:
+    return not name.startswith("/") and ".." not in PurePosixPath(name).parts and "\0" not in name

@@ -1,0 +1,1 @@
+"""Pure decisions. Every file of a bundle or a project is derived from these values."""

@@ -1,0 +1,219 @@
+"""The plan for one model: batch, size, precision, classes and file names, decided once."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import fmean
+
+from dsgen.decision import Decision
+from dsgen.engine.request import BuildRequest
+from dsgen.errors import DsgenError
+from dsgen.families.reading import Normalisation, Reading
+from dsgen.graph.verdict import Proof
+from dsgen.model.info import BatchRange
+from dsgen.nvinfer.releases import Release
+from dsgen.nvinfer.vocabulary import NetworkType, engine_name
+from dsgen.options import ConfigFormat, Layout, ModelOptions, Precision
+
+LABELS_NAME = "labels.txt"
+CALIBRATION_NAME = "calibration.cache"
+SUFFIXES: Mapping[ConfigFormat, str] = {"txt": ".txt", "yaml": ".yml"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network:
+    """What was learnt about a model. It does not depend on the model's place in a pipeline."""
+
+    name: str
+    input_name: str
+    channels: int
+    size: Decision[tuple[int, int]]
+    layout: Decision[Layout]
+    """Of the user's file. A rewritten model is always NCHW."""
+    reading: Reading
+    engine_batch: BatchRange | None = None
+    """Set where the user's file is an engine, which is taken as it is."""
+    quantised: bool = False
+    changes: tuple[str, ...] = ()
+    proof: Proof | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_engine(self) -> bool:
+        return self.engine_batch is not None
+
+    @property
+    def finds_objects(self) -> bool:
+        kinds = (NetworkType.DETECTOR, NetworkType.INSTANCE_SEGMENTATION)
+        return self.reading.postprocessing.network_type in kinds
+
+
+@dataclass(frozen=True, kw_only=True)
+class Role:
+    """A model's place in the pipeline."""
+
+    batch: int
+    unique_id: int = 1
+    parent_id: int | None = None
+    """The model on whose objects it runs; None for the primary, which runs on frames."""
+    class_ids: tuple[int, ...] = ()
+    interval: int = 0
+    class_thresholds: Mapping[int, float] = field(default_factory=dict)
+    passed_through: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    network: Network
+    role: Role
+    release: Decision[Release]
+    precision: Decision[Precision]
+    calibrated: bool
+    gpu: int
+    config_format: ConfigFormat
+    folder: str = ""
+    """Relative to the application's config."""
+
+    @property
+    def config_name(self) -> str:
+        return "config_infer" + SUFFIXES[self.config_format]
+
+    @property
+    def onnx_name(self) -> str | None:
+        return None if self.network.is_engine else f"{self.network.name}.onnx"
+
+    @property
+    def engine_name(self) -> str:
+        if self.onnx_name is None:
+            return f"{self.network.name}.engine"
+        # Without a cache nvinfer falls back to FP16, and names its engine so.
+        falls_back = self.precision.value == "int8" and not self.calibrated
+        precision = "fp16" if falls_back else self.precision.value
+        return engine_name(self.onnx_name, self.role.batch, precision, self.gpu)
+
+    @property
+    def input_dims(self) -> tuple[int, int, int]:
+        return (self.network.channels, *self.network.size.value)
+
+    @property
+    def decisions(self) -> dict[str, Decision[str]]:
+        """Each decision in words, under the name of the option that overrides it."""
+        network, reading = self.network, self.network.reading
+        height, width = network.size.value
+        numbers = reading.preprocessing.normalisation
+        names = [name for head in reading.labels.value for name in head]
+        shown = ", ".join(names[:3] + ["..."] * (len(names) > 3))
+        decisions = {
+            "deepstream": self.release.shown(str(self.release.value)),
+            "family": reading.family,
+            "layout": network.layout,
+            "width, height": network.size.shown(f"{width}x{height}"),
+            "color": reading.preprocessing.color,
+            "scale, mean, std": numbers.shown(_formula(numbers.value)),
+            "resize": reading.preprocessing.resize,
+            **({"labels": reading.labels.shown(shown)} if names else {}),
+            **reading.assumptions,
+        }
+        return decisions if network.is_engine else {**decisions, "precision": self.precision}
+
+    def build_request(self, folder: Path) -> BuildRequest | None:
+        if self.onnx_name is None:
+            return None
+        precision = self.precision.value
+        return BuildRequest(
+            onnx=folder / self.onnx_name,
+            engine=folder / self.engine_name,
+            inputs={self.network.input_name: self.input_dims},
+            batch=self.role.batch,
+            # TensorRT 8 refuses Q/DQ nodes unless INT8 is on.
+            precision="int8" if self.network.quantised and precision == "fp16" else precision,
+            quantised=self.network.quantised,
+            gpu=self.gpu,
+            calibration=folder / CALIBRATION_NAME if self.calibrated else None,
+        )
+
+
+def safe_name(stem: str) -> str:
+    """A file name that means nothing to a key file, a shell, trtexec or make."""
+    return re.sub(r"[^\w.-]+", "_", stem).strip("._-")[:60] or "model"
+
+
+def plan_model(
+    network: Network,
+    role: Role,
+    options: ModelOptions,
+    release: Decision[Release],
+    config_format: ConfigFormat,
+    folder: str = "",
+) -> Plan:
+    return Plan(
+        network=network,
+        role=role,
+        release=release,
+        precision=_choose_precision(network, options),
+        calibrated=options.calibration is not None,
+        gpu=options.gpu or 0,
+        config_format=config_format,
+        folder=folder,
+    )
+
+
+def _choose_precision(network: Network, options: ModelOptions) -> Decision[Precision]:
+    if network.is_engine and options.calibration:
+        raise DsgenError("an engine cannot be calibrated afterwards", "give the ONNX file")
+    if options.calibration:
+        if options.precision not in (None, "int8"):
+            raise DsgenError(
+                f"a calibration cache is for int8, not {options.precision}",
+                "leave out --precision or --calibration",
+            )
+        return Decision("int8", "flag")
+    if options.precision == "int8" and not (network.quantised or network.is_engine):
+        raise DsgenError(
+            "INT8 needs ranges, and the model has no Q/DQ nodes",
+            "give a calibration cache with --calibration, quantise the model, or use fp16",
+        )
+    if options.precision:
+        return Decision(options.precision, "flag")
+    return Decision("fp16", "assumed", "the default")
+
+
+def with_threshold(network: Network, threshold: float | None) -> Network:
+    """Only the config holds the threshold, so another one needs no new model."""
+    if threshold is None:
+        return network
+    parser = network.reading.postprocessing
+    keys = {"pre-cluster-threshold", "classifier-threshold", "segmentation-threshold"}
+    if keys.isdisjoint({*parser.properties, *parser.class_attributes}):
+        return replace(network, notes=(*network.notes, "--threshold has no effect on this model"))
+    parser = replace(
+        parser,
+        properties={k: threshold if k in keys else v for k, v in parser.properties.items()},
+        class_attributes={
+            k: threshold if k in keys else v for k, v in parser.class_attributes.items()
+        },
+    )
+    return replace(network, reading=replace(network.reading, postprocessing=parser))
+
+
+def scale_factor(numbers: Normalisation) -> float:
+    """nvinfer's one factor for all channels."""
+    return numbers.factors[0] if len(set(numbers.factors)) == 1 else fmean(numbers.factors)
+
+
+def channel_factors(numbers: Normalisation) -> tuple[float, ...] | None:
+    """What is left for the graph to do, where the channels differ."""
+    common = scale_factor(numbers)
+    return tuple(f / common for f in numbers.factors) if len(set(numbers.factors)) > 1 else None
+
+
+def _formula(numbers: Normalisation) -> str:
+    def listed(values: tuple[float, ...]) -> str:
+        texts = [f"{value:.4g}" for value in values]
+        return texts[0] if len(set(texts)) == 1 else f"[{', '.join(texts)}]"
+
+    pixel = f"(pixel - {listed(numbers.offsets)})" if any(numbers.offsets) else "pixel"
+    if set(numbers.factors) == {1}:
+        return pixel if any(numbers.offsets) else "pixels from 0 to 255"
+    return f"{pixel} / {listed(tuple(1 / factor for factor in numbers.factors))}"

@@ -1,0 +1,82 @@
+"""The cameras and files that an application reads."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from pathlib import Path
+from urllib.parse import quote
+
+from dsgen.errors import DsgenError
+from dsgen.nvinfer.releases import INSTALL_LINK
+from dsgen.options import MAX_BATCH
+
+MAX_URI = 1000  # deepstream-app's YAML reader cuts at 1023
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
+_RESERVED = "%/:?#[]@!$&'()*+,;=~"
+
+
+class SourceType(IntEnum):
+    USB = 1
+    URI = 2
+    RTSP = 4
+
+
+@dataclass(frozen=True)
+class Source:
+    type: SourceType
+    uri: str = ""
+    device: int = 0
+
+    @property
+    def is_live(self) -> bool:
+        return not self.uri.startswith(("file:", "http:", "https:"))
+
+
+SAMPLE = Source(SourceType.URI, f"file://{INSTALL_LINK}/samples/streams/sample_1080p_h264.mp4")
+
+
+def source_of(text: str) -> Source:
+    """A URI, a device or a path. A relative path stays relative to the application's config.
+
+    No message quotes the text, which may hold a password.
+    """
+    text = text.strip()
+    if not text or len(text) > MAX_URI or re.search(r"[\x00-\x1f\x7f]", text):
+        raise DsgenError(
+            f"a source is empty, holds a line break or is longer than {MAX_URI} characters",
+            "give a file, an rtsp:// address or /dev/videoN",
+        )
+    if device := re.fullmatch(r"(?:v4l2://)?/dev/video([0-9]{1,3})", text):
+        return Source(SourceType.USB, device=int(device[1]))
+    if scheme := _SCHEME.match(text):
+        uri = scheme[0].lower() + quote(os.fsencode(text[scheme.end() :]), _RESERVED)
+        return Source(SourceType.RTSP if uri.startswith("rtsp") else SourceType.URI, uri)
+    if re.match(r"[A-Za-z]:[\\/]|\\\\|rtsps?:|/dev/", text, re.IGNORECASE):
+        raise DsgenError(
+            "a source is not a Linux path, a URI or /dev/videoN",
+            "write it as the target sees it, such as /videos/a.mp4 or rtsp://host/path",
+        )
+    return Source(SourceType.URI, "file://" + quote(os.fsencode(text)))
+
+
+def anchored(text: str) -> str:
+    """A path from the command line, made independent of the current folder."""
+    is_path = source_of(text).uri.startswith("file:") and not _SCHEME.match(text.strip())
+    return str(Path(text.strip()).expanduser().resolve()) if is_path else text.strip()
+
+
+def choose_sources(count: int | None, named: Sequence[Source]) -> tuple[Source, ...]:
+    """One named source is repeated to fill the count, as for a load test."""
+    count = len(named) or 1 if count is None else count
+    if not 1 <= count <= MAX_BATCH:
+        raise DsgenError(f"{count} sources are not possible", f"DeepStream takes 1 to {MAX_BATCH}")
+    if len(named) == count:
+        return tuple(named)
+    if len(named) > 1 or (named and named[0].type == SourceType.USB):
+        raise DsgenError(
+            f"the number of sources is {count}, but {len(named)} named",
+            "name each one, or leave the number out",
+        )
+    return (named[0] if named else SAMPLE,) * count

@@ -1,0 +1,1 @@
+"""`dsgen.ini`, the one file of a project that its user edits."""

@@ -1,0 +1,77 @@
+"""The recipe's keys: configobj's configspec, and how each value is read."""
+
+import csv
+from collections.abc import Callable, Mapping
+from typing import get_args
+
+from dsgen.nvinfer.releases import release_name
+from dsgen.options import (
+    MAX_BATCH,
+    MAX_SIDE,
+    OPTION_SPECS,
+    ConfigFormat,
+    Sink,
+    fraction,
+    one_of,
+    whole_number,
+)
+from dsgen.plan.pipeline import TrackerName
+
+Parser = Callable[[str], object]
+
+
+def _yes_or_no(text: str) -> bool:
+    yes, no = ("yes", "true", "on", "1"), ("no", "false", "off", "0")
+    return one_of(*yes, *no)(text) in yes
+
+
+def _names(text: str) -> tuple[str, ...]:
+    """Joined by `,` or `;`. No label holds a `;`, and one with a comma is quoted."""
+    (items,) = csv.reader([text], delimiter=";" if ";" in text else ",", skipinitialspace=True)
+    return tuple(filter(None, (item.strip().strip("'") for item in items)))
+
+
+TOP_KEYS: Mapping[str, Parser] = {"format": whole_number(1, 10**6)}
+PIPELINE_KEYS: Mapping[str, Parser] = {
+    "deepstream": release_name,
+    "sources": whole_number(1, MAX_BATCH),
+    "width": whole_number(16, MAX_SIDE),
+    "height": whole_number(16, MAX_SIDE),
+    "tracker": one_of(*get_args(TrackerName)),
+    "output": one_of(*get_args(Sink)),
+    "config_format": one_of(*get_args(ConfigFormat)),
+    "python_script": _yes_or_no,
+}
+MODEL_KEYS: Mapping[str, Parser] = {
+    "file": str,
+    "parent": str,
+    "classes": _names,
+    "batch": whole_number(1, MAX_BATCH),
+    "interval": whole_number(0, 10**6),
+    **{name: spec.parse for name, spec in OPTION_SPECS.items()},
+}
+FREE_SECTIONS = ("uris", "thresholds", "nvinfer")
+"""Their keys are the user's or nvinfer's own."""
+PATH_KEYS = ("file", "labels", "calibration")
+
+CHECKS: Mapping[str, Parser] = {
+    **{f"top_{key}": parse for key, parse in TOP_KEYS.items()},
+    **{f"pipeline_{key}": parse for key, parse in PIPELINE_KEYS.items()},
+    **{f"model_{key}": parse for key, parse in MODEL_KEYS.items()},
+    "fraction": fraction,
+    "text": str,
+}
+CONFIGSPEC = (
+    *(f"{key} = top_{key}(default=None)" for key in TOP_KEYS),
+    "[pipeline]",
+    *(f"{key} = pipeline_{key}(default=None)" for key in PIPELINE_KEYS),
+    "[uris]",
+    "__many__ = text",
+    "[models]",
+    "[[__many__]]",
+    *(f"{key} = model_{key}(default=None)" for key in MODEL_KEYS),
+    "[[[thresholds]]]",
+    "__many__ = fraction",
+    "[[[nvinfer]]]",
+    "__many__ = text",
+)

@@ -1,0 +1,77 @@
+"""A recipe as typed values, and what is wrong with one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dsgen.errors import DsgenError, near_match
+from dsgen.options import ConfigFormat, ModelOptions, Sink
+from dsgen.plan.pipeline import TrackerName
+from dsgen.plan.sources import Source
+
+RECIPE_NAME = "dsgen.ini"
+FORMAT = 1
+ORIGINALS = "originals"
+"""The folder into which `dsgen init` copies the user's models."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelRecipe:
+    name: str
+    file: Path | None
+    """None where it is missing."""
+    options: ModelOptions
+    parent: str | None
+    classes: tuple[str, ...] = ()
+    batch: int | None = None
+    interval: int = 0
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    passed_through: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def section(self) -> tuple[str, ...]:
+        return ("models", self.name)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    deepstream: str | None
+    config_format: ConfigFormat
+    sources: tuple[Source, ...]
+    frame_size: tuple[int, int]
+    tracker: TrackerName
+    sink: Sink
+    python_script: bool
+    models: tuple[ModelRecipe, ...]
+    """The primary first, and every other after its parent."""
+
+
+class Problems:
+    """Collects a recipe's faults, so that the user sees them all at once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.found: list[str] = []
+
+    def add(self, section: Sequence[str], key: str, message: str) -> None:
+        headers = ("[" * depth + name + "]" * depth for depth, name in enumerate(section, start=1))
+        self.found.append(" ".join([*headers, key]).strip() + f": {message}")
+
+    def add_unknown(
+        self, section: Sequence[str], key: str, what: str, word: str, known: Sequence[str]
+    ) -> None:
+        near = near_match(word, known)
+        listed = ", ".join([*known[:12], *["..."] * (len(known) > 12)])
+        hint = f"did you mean `{near}`?" if near else f"known: {listed or 'none'}"
+        self.add(section, key, f"unknown {what}; {hint}")
+
+    def add_refusal(self, section: Sequence[str], key: str, error: DsgenError) -> None:
+        where = f"{error.path}: " if error.path else ""
+        self.add(section, key, where + error.cause + (f"; {error.help}" if error.help else ""))
+
+    def check(self) -> None:
+        if len(self.found) == 1:
+            raise DsgenError(self.found[0], path=self.path)
+        if self.found:
+            listed = "".join(f"\n  {problem}" for problem in self.found)
+            raise DsgenError(f"{len(self.found)} problems:{listed}", path=self.path)

@@ -1,0 +1,58 @@
+"""Groups of keys as a GLib key file or as YAML."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from dsgen.options import ConfigFormat
+from dsgen.render.templates import render
+
+Value = int | float | str | Sequence[int] | Sequence[float]
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    value: Value
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    entries: Sequence[Entry]
+
+
+def entries(**values: Value | None) -> list[Entry]:
+    """`_` in a name stands for `-`. None leaves the key out."""
+    return [Entry(k.replace("_", "-"), v) for k, v in values.items() if v is not None]
+
+
+def render_groups(header: Iterable[str], groups: Iterable[Group], syntax: ConfigFormat) -> str:
+    spell = _yaml_value if syntax == "yaml" else _key_file_value
+    filled = [group for group in groups if group.entries]
+    return render(f"config.{syntax}", header=header, groups=filled, spell=spell, comment=one_line)
+
+
+def one_line(text: str) -> str:
+    """A comment may quote a label or a tensor's name, which must not end it."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _text(value: Value) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return str(int(value))
+    return f"{value:.9g}" if isinstance(value, float) else ";".join(map(_text, value))
+
+
+def _key_file_value(value: Value) -> str:
+    return _text(value).replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+
+
+def _yaml_value(value: Value) -> str:
+    text = _text(value)
+    is_plain = re.fullmatch(r"-?[\w./][\w./;+-]*", text) and text.lower() != "null"
+    return text if is_plain else json.dumps(text, ensure_ascii=False)
