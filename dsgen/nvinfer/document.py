@@ -35,6 +35,9 @@ class Source:
     def top(self) -> "Place":
         return Place(self, 0, 0, None)
 
+    def line(self, number: int) -> str:
+        return self.text[self._starts[number - 1] : self._starts[number]]
+
     def line_at(self, offset: int) -> tuple[int, int, int]:
         """The line's number, its start, and the start of the next."""
         number = min(bisect_right(self._starts, offset), len(self._starts) - 1)

@@ -1,0 +1,116 @@
+"""`dsgen validate`."""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from dsgen.cli import flags
+from dsgen.cli.reports import FORMATS
+from dsgen.cli.terminal import printable
+from dsgen.errors import DsgenError
+from dsgen.jobs.validate import Validation, validate
+from dsgen.validation.ignoring import ignored_prefixes
+
+
+def _mapping(text: str) -> tuple[str, str]:
+    there, _, here = text.partition("=")
+    if not there.startswith("/") or not here:
+        raise ValueError(f"{text!r} is not FROM=TO with an absolute FROM, such as /models=./models")
+    return there, here
+
+
+def _codes(text: str) -> str:
+    try:
+        ignored_prefixes([text])
+    except DsgenError as error:
+        raise ValueError(f"{error.cause}; {error.help}") from None
+    return text
+
+
+@click.command()
+@click.argument("paths", metavar="PATH...", type=flags.PATH, nargs=-1, required=True)
+@flags.deepstream
+@click.option("--skip-files", is_flag=True, help="Judge the configs alone; open no file they name.")
+@click.option(
+    "--map",
+    "mappings",
+    type=_mapping,
+    multiple=True,
+    metavar="FROM=TO",
+    help="Look in TO for what a config has under FROM, such as a container's mount; repeatable.",
+)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option(
+    "--ignore",
+    type=_codes,
+    multiple=True,
+    metavar="CODES",
+    help="Leave out findings, such as DS206 or DS5,DS7; repeatable.",
+)
+@click.option("--fix", is_flag=True, help="Make the safe edits, and keep every other byte.")
+@click.option("--diff", is_flag=True, help="Print the safe edits as a diff, and change nothing.")
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(list(FORMATS), case_sensitive=False),
+    default="text",
+    help="How findings are printed (default text).",
+)
+def command(
+    paths: tuple[Path, ...],
+    deepstream: str | None,
+    skip_files: bool,
+    mappings: tuple[tuple[str, str], ...],
+    strict: bool,
+    ignore: tuple[str, ...],
+    fix: bool,
+    diff: bool,
+    style: str,
+) -> None:
+    """Check nvinfer and deepstream-app configs against what DeepStream really does.
+
+    A folder is searched for configs. `dsgen explain CODE` tells more about a finding.
+
+    \b
+    Example:
+      dsgen validate deepstream_app.txt --deepstream 7.1
+    """
+    if diff and style != "text":
+        raise click.UsageError("--diff prints a diff, so it takes no --format")
+    result = validate(
+        paths,
+        deepstream=deepstream,
+        skip_files=skip_files,
+        path_map=dict(mappings),
+        ignore=ignore,
+        fix=fix,
+        diff=diff,
+    )
+    if diff:
+        click.echo(result.diff.encode(errors="surrogateescape"), nl=False)
+    else:
+        click.echo(FORMATS[style](result.findings), nl=False)
+    if style == "text":
+        click.echo(printable(_summary(result)), err=diff)
+    if not result.passed(strict):
+        raise click.exceptions.Exit(1)
+
+
+def _summary(result: Validation) -> str:
+    lines = [f"fixed {path}" for path in result.fixed]
+    if not result.files and not result.findings:
+        return "no nvinfer or deepstream-app config was found"
+    counts = Counter(finding.severity for finding in result.findings)
+    found = [_counted(counts[name], name) for name in ("error", "warning", "note") if counts[name]]
+    releases = (r.value + (f" ({r.reason})" if r.reason else "") for r in result.releases)
+    target = f" for DeepStream {', '.join(releases)}" if result.releases else ""
+    verdict = ", ".join(found) or "no findings"
+    lines.append(f"checked {_counted(len(result.files), 'file')}{target}: {verdict}")
+    if fixable := sum(finding.fixable for finding in result.findings):
+        lines.append(f"`--fix` mends {_counted(fixable, 'finding')}")
+    return "\n".join(lines)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

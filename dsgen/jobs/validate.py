@@ -1,0 +1,141 @@
+"""`dsgen validate`: what DeepStream will make of configs, told before it starts."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from dsgen.decision import Decision
+from dsgen.errors import DsgenError
+from dsgen.findings import Edit, Finding, edit_of
+from dsgen.nvinfer.document import Source
+from dsgen.nvinfer.reader import Reader
+from dsgen.nvinfer.releases import Release, choose_release, release_named
+from dsgen.validation.checks import check_setup
+from dsgen.validation.disk import Disk
+from dsgen.validation.ignoring import ignored_prefixes, is_waived
+
+StrPath = str | os.PathLike[str]
+_MAX_FIX_ROUNDS = 50
+
+
+@dataclass(frozen=True)
+class Validation:
+    findings: tuple[Finding, ...]
+    """By file and line. After `fix`, those that remain."""
+    files: tuple[Path, ...]
+    """The configs that were read."""
+    releases: tuple[Decision[str], ...]
+    """The DeepStream releases that they were judged for."""
+    fixed: tuple[Path, ...] = ()
+    diff: str = ""
+    """The safe edits as a unified diff, where `fix` or `diff` was asked for."""
+
+    def passed(self, strict: bool = False) -> bool:
+        """Whether there is no error; with `strict`, no warning either."""
+        failing = ("error", "warning") if strict else ("error",)
+        return not any(finding.severity in failing for finding in self.findings)
+
+
+def validate(
+    paths: StrPath | Iterable[StrPath],
+    *,
+    deepstream: str | None = None,
+    skip_files: bool = False,
+    path_map: Mapping[str, StrPath] | None = None,
+    ignore: Iterable[str] = (),
+    fix: bool = False,
+    diff: bool = False,
+) -> Validation:
+    """Check nvinfer and deepstream-app configs. A folder is searched for them.
+
+    `path_map` leads from folders on the target, such as a container's mounts, to folders here.
+    `ignore` takes codes or their beginnings. `fix` writes the safe edits; `diff` only reports
+    them. A file that cannot be read or written gives a finding, not an exception.
+    """
+    run = _Run(
+        [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
+        deepstream,
+        Disk(skip_files),
+        {Path(there): Path(here) for there, here in (path_map or {}).items()},
+        ignored_prefixes([ignore] if isinstance(ignore, str) else ignore),
+    )
+    result, sources = run.check({})
+    return _mended(run, result, sources, write=not diff) if fix or diff else result
+
+
+class _Run:
+    def __init__(
+        self,
+        paths: list[Path],
+        deepstream: str | None,
+        disk: Disk,
+        path_map: Mapping[Path, Path],
+        ignore: tuple[str, ...],
+    ) -> None:
+        self._paths, self._disk, self._path_map, self._ignore = paths, disk, path_map, ignore
+        self._release = choose_release(deepstream)
+
+    def check(self, drafts: Mapping[Path, str]) -> tuple[Validation, Mapping[Path, Source]]:
+        """`drafts` stand in for files. Also gives the texts that were judged, by real path."""
+        reader = Reader(lambda folder: self._release_in(folder).value, self._path_map, drafts)
+        findings: list[Finding] = []
+        releases = []
+        for setup in reader.setups(self._paths):
+            release = self._release_in((setup.app or setup.instances[0].own).source.folder)
+            releases.append(Decision(str(release.value), release.origin, release.reason))
+            findings += check_setup(setup, self._disk, release.is_guess)
+        by_name = {source.path: source for source in reader.sources.values()}
+        kept = (
+            finding
+            for finding in dict.fromkeys(reader.findings + findings)
+            if not finding.code.startswith(self._ignore)
+            and not (finding.file in by_name and is_waived(finding, by_name[finding.file]))
+        )
+        ordered = sorted(kept, key=lambda f: (str(f.file), f.line, f.column, f.code))
+        result = Validation(tuple(ordered), tuple(by_name), tuple(dict.fromkeys(releases)))
+        return result, reader.sources
+
+    def _release_in(self, folder: Path) -> Decision[Release]:
+        """A generated folder is judged for the release that it was made for."""
+        manifest = None if self._release.origin == "flag" else self._disk.manifest(folder)
+        if manifest and isinstance(manifest.deepstream, str):
+            try:
+                return Decision(release_named(manifest.deepstream), "side file", "from dsgen.json")
+            except DsgenError:
+                pass  # a later dsgen wrote it
+        return self._release
+
+
+def _mended(
+    run: _Run, first: Validation, originals: Mapping[Path, Source], write: bool
+) -> Validation:
+    """One edit may uncover another, so all are made in memory and each file is written once."""
+    from dsgen.validation.fixing import edited, save, unified_diff
+
+    result, sources = first, originals
+    drafts: dict[Path, str] = {}
+    for _ in range(_MAX_FIX_ROUNDS):
+        edits: dict[Path, list[Edit]] = defaultdict(list)
+        for edit in filter(None, map(edit_of, result.findings)):
+            edits[edit.file].append(edit)
+        if not edits:
+            break
+        originals = {**sources, **originals}
+        drafts |= {path: edited(sources[path].text, own) for path, own in edits.items()}
+        result, sources = run.check(drafts)
+    changes = [(originals[path], text) for path, text in sorted(drafts.items())]
+    diff = "".join(unified_diff(source.path, source.text, text) for source, text in changes)
+    if not write:
+        return replace(first, diff=diff)
+    fixed, failures = [], []
+    for source, text in changes:
+        try:
+            save(source.path, source.text, text)
+            fixed.append(source.path)
+        except DsgenError as error:
+            failures.append(source.top.error("DS004", f"not fixed: {error.cause}", error.help))
+    if failures:
+        result, _ = run.check({})
+    return replace(result, findings=(*failures, *result.findings), fixed=tuple(fixed), diff=diff)

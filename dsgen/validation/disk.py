@@ -1,0 +1,89 @@
+"""Everything that the rules learn from files other than the configs, each file read once."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from dsgen.errors import DsgenError
+from dsgen.manifest import Manifest, read_manifest
+from dsgen.nvinfer import releases
+from dsgen.nvinfer.paths import exists
+
+if TYPE_CHECKING:
+    from dsgen.model.graph import Graph
+    from dsgen.model.info import ModelInfo
+    from dsgen.model.tensors import TensorInfo
+
+T = TypeVar("T")
+Presence = Literal["present", "missing", "unknown"]
+_REMEMBERED = 64
+
+
+class Disk:
+    """The readers are imported late, so that `--skip-files` pays for none of them."""
+
+    def __init__(self, skip_files: bool) -> None:
+        self.skip_files = skip_files
+        self._answers: OrderedDict[Hashable, Any] = OrderedDict()
+
+    def presence(self, path: Path) -> Presence:
+        """Unknown for a file of DeepStream's own on a machine without DeepStream."""
+        if self.skip_files:
+            return "unknown"
+        if exists(path):
+            return "present"
+        root = releases.INSTALL_ROOT
+        return "unknown" if path.is_relative_to(root) and not exists(root) else "missing"
+
+    def manifest(self, folder: Path) -> Manifest | None:
+        """A damaged one only costs the checks that need it."""
+        found = self._once(("manifest", folder), lambda: read_manifest(folder))
+        return None if isinstance(found, DsgenError) else found
+
+    def onnx(self, path: Path) -> "ModelInfo | DsgenError":
+        from dsgen.model.onnx_read import read_onnx
+
+        return self._once(("onnx", path), lambda: read_onnx(path))
+
+    def engine(self, path: Path) -> "ModelInfo | DsgenError":
+        from dsgen.model.plan_file import read_plan
+
+        return self._once(("engine", path), lambda: read_plan(path))
+
+    def exports(self, path: Path) -> frozenset[str] | DsgenError:
+        from dsgen.validation.library import exported_names
+
+        return self._once(("exports", path), lambda: exported_names(path))
+
+    def sha256(self, path: Path) -> str | None:
+        from dsgen.files import sha256
+
+        digest = self._once(("sha256", path), lambda: sha256(path))
+        return digest if isinstance(digest, str) else None
+
+    def batch_fault(self, graph: "Graph", shape: tuple[int, ...]) -> str | None:
+        from dsgen.graph.probe import batch_fault
+
+        fault = self._once(("batch", graph, shape), lambda: batch_fault(graph, shape))
+        return None if isinstance(fault, DsgenError) else fault
+
+    def outputs(self, graph: "Graph", shape: tuple[int, ...]) -> "tuple[TensorInfo, ...]":
+        from dsgen.graph.probe import output_infos
+
+        found = self._once(("outputs", graph, shape), lambda: output_infos(graph, shape))
+        return graph.outputs if isinstance(found, DsgenError) else found
+
+    def _once(self, question: Hashable, ask: Callable[[], T]) -> T | DsgenError:
+        if question not in self._answers:
+            try:
+                self._answers[question] = ask()
+            except DsgenError as error:
+                self._answers[question] = error
+            except OSError as error:
+                self._answers[question] = DsgenError((error.strerror or str(error)).lower())
+        self._answers.move_to_end(question)
+        if len(self._answers) > _REMEMBERED:
+            self._answers.popitem(last=False)
+        answer: T | DsgenError = self._answers[question]
+        return answer

@@ -1,0 +1,48 @@
+"""Applying safe edits to a config's text, and saving it so that a failure loses nothing."""
+
+import difflib
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from dsgen.errors import DsgenError, concerning
+from dsgen.files import replacing
+from dsgen.findings import Edit
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    """An edit that touches an earlier one waits for the next round."""
+    pieces, done = [], -1
+    for edit in sorted(set(edits)):
+        if edit.start > done:
+            pieces += [text[max(done, 0) : edit.start], edit.text]
+            done = edit.end
+    return "".join(pieces) + text[max(done, 0) :]
+
+
+def unified_diff(name: Path, before: str, after: str) -> str:
+    lines = difflib.unified_diff(_lines(before), _lines(after), str(name), str(name))
+    unended = "\n\\ No newline at end of file\n"
+    return "".join(line if line.endswith("\n") else line + unended for line in lines)
+
+
+def save(path: Path, before: str, after: str) -> None:
+    old, new = (text.encode(errors="surrogateescape") for text in (before, after))
+    with concerning(path):
+        if not os.access(path, os.W_OK):
+            raise DsgenError("the file is read-only", "make it writable, or use `--diff`")
+        with replacing(path) as draft:
+            draft.write_bytes(new)
+            owner = path.stat()
+            with suppress(PermissionError):  # only root can, and only root needs to
+                os.chown(draft, owner.st_uid, owner.st_gid)
+            # Another run may have made the same edits meanwhile, which is no loss.
+            if path.read_bytes() not in (old, new):
+                raise DsgenError("the file changed while it was checked", "run the command again")
+
+
+def _lines(text: str) -> list[str]:
+    """`str.splitlines` would also split at characters that DeepStream takes for text."""
+    *ended, last = text.split("\n")
+    return [line + "\n" for line in ended] + [last] * bool(last)

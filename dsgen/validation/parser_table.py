@@ -1,0 +1,195 @@
+"""The parsers whose source is known, and the outputs that each can read."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from dsgen.nvinfer.releases import Version
+from dsgen.nvinfer.vocabulary import NetworkType
+
+if TYPE_CHECKING:
+    from dsgen.model.tensors import TensorInfo
+
+Outputs = Sequence["TensorInfo"]
+"""Without the batch axis. An unknown type or size fits everything."""
+
+STOCK_LIBRARY = "libnvds_infercustomparser.so"
+PARSER_KEYS = {
+    NetworkType.DETECTOR: "parse-bbox-func-name",
+    NetworkType.CLASSIFIER: "parse-classifier-func-name",
+    NetworkType.SEGMENTATION: "parse-segmentation-func-name",
+    NetworkType.INSTANCE_SEGMENTATION: "parse-bbox-instance-mask-func-name",
+}
+_FLOAT = ("float32",)
+_INTEGER = ("int32", "int64")
+
+
+class Misfit(Exception):
+    """Its text continues a sentence that starts with the parser's name."""
+
+
+class Parser(NamedTuple):
+    read: Callable[[Outputs], int | None]
+    """Gives the class count where the outputs show it, and raises `Misfit`."""
+    network_type: NetworkType = NetworkType.DETECTOR
+    since: Version | None = ()
+    """The first release whose stock library has it; None for another library's."""
+    until: Version = (99,)
+    exact_classes: bool = False
+    """It fails unless `num-detected-classes` is the model's count."""
+
+
+def _named(outputs: Outputs, name: str, types: tuple[str, ...] = _FLOAT) -> "TensorInfo":
+    tensor = next((tensor for tensor in outputs if tensor.name == name), None)
+    if tensor is None:
+        raise Misfit(f"needs an output named '{name}'")
+    return _typed(tensor, types)
+
+
+def _typed(tensor: "TensorInfo", types: tuple[str, ...] = _FLOAT) -> "TensorInfo":
+    if tensor.dtype and tensor.dtype not in types:
+        raise Misfit(f"reads '{tensor.name}' as {types[0]}, and it is {tensor.dtype}")
+    return tensor
+
+
+def _rows(tensor: "TensorInfo", length: int, meaning: str) -> None:
+    if tensor.shape and tensor.shape[-1] not in (None, length):
+        raise Misfit(f"reads '{tensor.name}' as rows of {length} numbers ({meaning})")
+
+
+def _dim(tensor: "TensorInfo", axis: int, rank: int) -> int | None:
+    if tensor.shape and len(tensor.shape) != rank:
+        raise Misfit(f"needs '{tensor.name}' to have {rank} axes after the batch")
+    return tensor.shape[axis] if tensor.shape else None
+
+
+def _counted(outputs: Outputs, count: int) -> None:
+    if len(outputs) != count:
+        raise Misfit(f"needs exactly {count} output{'s' * (count > 1)}")
+
+
+def _grids(coverage: "TensorInfo", boxes: "TensorInfo") -> int | None:
+    classes, planes = _dim(_typed(coverage), 0, 3), _dim(_typed(boxes), 0, 3)
+    if classes and planes and planes != 4 * classes:
+        raise Misfit(f"needs four planes of '{boxes.name}' for each of '{coverage.name}'")
+    return classes
+
+
+def detectnet(outputs: Outputs) -> int | None:
+    found = [[tensor for tensor in outputs if part in tensor.name] for part in ("cov", "bbox")]
+    if not all(found):
+        raise Misfit("needs DetectNet_v2's outputs, with `cov` and `bbox` in their names")
+    return _grids(found[0][-1], found[1][-1])
+
+
+def _resnet(outputs: Outputs) -> int | None:
+    if any(tensor.name == "conv2d_bbox" for tensor in outputs):
+        return _grids(_named(outputs, "conv2d_cov/Sigmoid"), _named(outputs, "conv2d_bbox"))
+    return _grids(_named(outputs, "output_cov/Sigmoid:0"), _named(outputs, "output_bbox/BiasAdd:0"))
+
+
+def scores(outputs: Outputs) -> int | None:
+    for tensor in map(_typed, outputs):
+        if tensor.shape and math.prod(dim or 1 for dim in tensor.shape[1:]) > 1:
+            raise Misfit(f"takes the first axis of '{tensor.name}' for the classes, and no other")
+    return None
+
+
+def _tf_ssd(outputs: Outputs) -> int | None:
+    _rows(_named(outputs, "detection_boxes"), 4, "y1, x1, y2, x2")
+    for name in ("detection_scores", "detection_classes"):
+        tensor = _named(outputs, name)
+        if tensor.shape and sum((dim or 1) > 1 for dim in tensor.shape) > 1:
+            raise Misfit(f"reads one number for each box from '{name}'")
+    if any(tensor.name == "num_detections" for tensor in outputs):
+        _named(outputs, "num_detections")
+    return None
+
+
+# TensorRT may reorder the outputs, so the parsers that go by position are held only to the set.
+def _nms(outputs: Outputs) -> int | None:
+    _counted(outputs, 2)
+    if all(t.shape and t.shape[-1] not in (None, 7) for t in outputs):
+        raise Misfit("needs rows of 7 numbers (image, class, score, corners), and a count")
+    return None
+
+
+def _batched_nms(outputs: Outputs) -> int | None:
+    _counted(outputs, 4)
+    if all(t.shape and t.shape[-1] not in (None, 4) for t in outputs):
+        raise Misfit("needs a count, boxes of 4 numbers, scores and classes")
+    integers = [tensor for tensor in outputs if tensor.dtype in _INTEGER]
+    if not integers and all(tensor.dtype for tensor in outputs):
+        raise Misfit("reads the count as int32, and no output is")
+    if len(integers) > 1:
+        raise Misfit(f"reads the classes as float32, and so all of '{integers[-1].name}' as 0")
+    for tensor in outputs:
+        _typed(tensor, _FLOAT + _INTEGER)
+    return None
+
+
+def _detr(outputs: Outputs) -> int | None:
+    _rows(_named(outputs, "pred_boxes"), 4, "centre and size")
+    return _dim(_named(outputs, "pred_logits"), 1, 2)
+
+
+def _deformable_detr(outputs: Outputs) -> int | None:
+    _detr(outputs)
+    return None  # its first class is the background
+
+
+def _oriented(outputs: Outputs) -> int | None:
+    _counted(outputs, 1)
+    fields, anchors = _dim(_typed(outputs[0]), 0, 2), _dim(outputs[0], 1, 2)
+    if fields and anchors and (fields < 6 or anchors < 8):
+        raise Misfit("needs [4 + classes + angle, anchors]")
+    return fields and fields - 5
+
+
+def _mask_rcnn(masks: str) -> Callable[[Outputs], int | None]:
+    def read(outputs: Outputs) -> int | None:
+        _rows(_named(outputs, "generate_detections"), 6, "corners, class, score")
+        return _dim(_named(outputs, masks), 1, 4)
+
+    return read
+
+
+def _class_map(outputs: Outputs) -> int | None:
+    _named(outputs, "argmax_1", _INTEGER)
+    return None
+
+
+def _yolo(outputs: Outputs) -> int | None:
+    """Before November 2024 it took boxes, scores and classes as three outputs."""
+    if len(outputs) == 3 and any(t.shape and t.shape[1:] in ((4,), (None,)) for t in outputs):
+        return None
+    _rows(_typed(outputs[0]), 6, "corners, score, class")
+    _dim(outputs[0], 0, 2)
+    return None
+
+
+def _anything(outputs: Outputs) -> int | None:
+    return None
+
+
+_MASKS = NetworkType.INSTANCE_SEGMENTATION
+_STOCK = {
+    "TfSSD": Parser(_tf_ssd),
+    "Resnet": Parser(_resnet),
+    "NMSTLT": Parser(_nms, since=(5, 1)),
+    "BatchedNMSTLT": Parser(_batched_nms, since=(5, 1)),
+    "EfficientDetTAO": Parser(_batched_nms, since=(6, 0, 1)),
+    "DDETRTAO": Parser(_deformable_detr, since=(6, 3)),
+    "RTDETRTAO": Parser(_detr, since=(9, 0)),
+    "YoloV11OBB": Parser(_oriented, since=(9, 0), exact_classes=True),
+    "MrcnnTLT": Parser(_mask_rcnn("mask_head/mask_fcn_logits/BiasAdd"), _MASKS, exact_classes=True),
+    "MrcnnTLTV2": Parser(_mask_rcnn("mask_fcn_logits/BiasAdd"), _MASKS, (5, 1), exact_classes=True),
+    "PeopleSemSegNet": Parser(_class_map, NetworkType.SEGMENTATION, (6, 3)),
+    **dict.fromkeys(("SSDTLT", "FrcnnTLT", "YOLOV3TLT"), Parser(_anything, until=(5, 1))),
+}
+PARSERS: Mapping[str, Parser] = {
+    **{f"NvDsInferParseCustom{name}": parser for name, parser in _STOCK.items()},
+    "NvDsInferParseYoloV5CustomBatchedNMSTLT": Parser(_batched_nms, since=(6, 1, 1)),
+    "NvDsInferClassiferParseCustomSoftmax": Parser(scores, NetworkType.CLASSIFIER),
+    **dict.fromkeys(("NvDsInferParseYolo", "NvDsInferParseYoloCuda"), Parser(_yolo, since=None)),
+}

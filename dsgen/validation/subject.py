@@ -1,0 +1,142 @@
+"""One nvinfer under check: its config, and what start-up would make of the files that it names."""
+
+import os
+import shlex
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dsgen.errors import DsgenError
+from dsgen.nvinfer.config import InferConfig
+from dsgen.nvinfer.document import Place
+from dsgen.nvinfer.reader import Instance
+from dsgen.validation.disk import Disk, Presence
+from dsgen.validation.engine_fit import Refusal, refusal_of
+
+if TYPE_CHECKING:
+    from dsgen.model.info import ModelInfo
+
+
+class Subject:
+    def __init__(
+        self, instance: Instance, config: InferConfig, disk: Disk, release_is_guess: bool
+    ) -> None:
+        """`config` has the values that its writer meant, so one slip gives one finding."""
+        self.instance = instance
+        self.config = config
+        self.disk = disk
+        self.release = config.release
+        self.release_is_guess = release_is_guess
+
+    def presence(self, key: str) -> Presence:
+        """Of the file that `key` names; missing, too, where the key is not set."""
+        path = self.config.file(key)
+        return self.disk.presence(path) if path else "missing"
+
+    def present(self, key: str) -> Path | None:
+        return self.config.file(key) if self.presence(key) == "present" else None
+
+    @cached_property
+    def exports(self) -> frozenset[str] | None:
+        """The library's symbols, where they can be listed."""
+        path = self.present("custom-lib-path")
+        names = path and self.disk.exports(path)
+        return names if isinstance(names, frozenset) and names else None
+
+    @cached_property
+    def has_own_builder(self) -> bool:
+        named = self.config.function("engine-create-func-name")
+        return bool(named) or "NvDsInferCudaEngineGet" in (self.exports or ())
+
+    @cached_property
+    def has_own_model_parser(self) -> bool:
+        """An unseen library may have one, if there is a config for it."""
+        if self.exports is None:
+            return "custom-lib-path" in self.config and "custom-network-config" in self.config
+        return "NvDsInferCreateModelParser" in self.exports
+
+    @cached_property
+    def can_build(self) -> bool:
+        """Whether there is, as far as is known, anything to build an engine from."""
+        key = self.config.model_key
+        if key and self.presence(key) == "missing":
+            return self.has_own_builder and "model-file" in self.config
+        return bool(key) or self.has_own_builder or self.has_own_model_parser
+
+    @cached_property
+    def engine(self) -> "ModelInfo | DsgenError | None":
+        path = self.present("model-engine-file")
+        return self.disk.engine(path) if path else None
+
+    @cached_property
+    def refusal(self) -> Refusal | None:
+        """Why nvinfer would not use the engine file that is there."""
+        return refusal_of(self.engine, self.config, self.release_is_guess) if self.engine else None
+
+    @cached_property
+    def loaded_engine(self) -> "ModelInfo | None":
+        return None if isinstance(self.engine, DsgenError) or self.refusal else self.engine
+
+    @cached_property
+    def builds(self) -> bool:
+        """Whether nvinfer is sure to need a new engine."""
+        return self.presence("model-engine-file") == "missing" or self.refusal is not None
+
+    @cached_property
+    def onnx(self) -> "ModelInfo | DsgenError | None":
+        path = self.present("onnx-file") if self.config.model_key == "onnx-file" else None
+        return self.disk.onnx(path) if path else None
+
+    @cached_property
+    def model(self) -> "ModelInfo | None":
+        """The tensors that nvinfer will have: the loaded engine's, else the ONNX file's."""
+        if self.loaded_engine and self.loaded_engine.inputs:
+            return self.loaded_engine
+        onnx = self.onnx
+        return onnx if onnx and not isinstance(onnx, DsgenError) and onnx.inputs else None
+
+    @property
+    def at_model(self) -> Place:
+        is_engine = self.model is not None and self.model.engine is not None
+        return self.config.at("model-engine-file" if is_engine else "onnx-file")
+
+    @cached_property
+    def input_shape(self) -> tuple[int, ...] | None:
+        """The first input without its batch, at the size that it runs at."""
+        image = self.model.inputs[0] if self.model else None
+        if self.model is None or image is None or not image.shape:
+            return None
+        if self.model.engine and image.name in self.model.engine.profile:
+            return self.model.engine.profile[image.name].opt[1:]
+        wanted = self.config.input_dims if len(image.shape) == 4 else None
+        dims = [dim or (wanted[i] if wanted else 0) for i, dim in enumerate(image.shape[1:])]
+        return tuple(dims) if all(dims) else None
+
+    @property
+    def is_generated(self) -> bool:
+        return self.disk.manifest(self.config.source.folder) is not None
+
+    def generate_command(self, *flags: str) -> str:
+        """The command that makes a working bundle from this config's model."""
+        model = self.config.file("onnx-file") or self.config.file("model-engine-file")
+        words = [shown(model) if model else "MODEL", "--sources", str(self.config.batch_size)]
+        if not self.release_is_guess:
+            words += ["--deepstream", str(self.release)]
+        return f"`{shlex.join(['dsgen', *words, *flags])}`"
+
+    def rewrite_command(self) -> str:
+        model = self.config.file("onnx-file")
+        if model is None:
+            return "`dsgen rewrite MODEL.onnx -o OUT.onnx`"
+        result = model.with_name(f"{model.stem}-rewritten.onnx")
+        return f"`{shlex.join(['dsgen', 'rewrite', shown(model), '-o', shown(result)])}`"
+
+    def build_command(self) -> str:
+        entry = self.instance.app.source if self.instance.app else self.config.source
+        return f"`{shlex.join(['dsgen', 'build', str(entry.path)])}`"
+
+
+def shown(path: Path) -> str:
+    """Relative to the working directory where it lies below it."""
+    here = Path(os.path.realpath("."))
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
