@@ -25,6 +25,7 @@ class Builder:
         self.nodes: list[Node] = [] if empty else list(graph.nodes)
         self.constants = dict(graph.constants)
         self._taken = {*graph.producers, *graph.constants, *(t.name for t in graph.inputs)}
+        self._taken.update(node.name for node in graph.nodes)  # a new node is named as its output
         self._counts: dict[str, int] = {}
         self._small_constants: dict[tuple[int, tuple[int, ...], object], str] = {}
 
