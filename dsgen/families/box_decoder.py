@@ -41,11 +41,13 @@ class BoxDecoder:
 
         kind, extras = self.source.extras, self.source.levels[0].extras
         name = _EXTRAS.get(type(kind), "detection_masks")
+        fields = extras.count if extras else 1
+        shape = (fields // kind.values, kind.values) if isinstance(kind, Keypoints) else (fields,)
         level = Level(
             output(BOXES, 4).table(),
             output(SCORES).table(1),
             class_ids=output(CLASSES).table(1),
-            extras=extras and output(name, extras.count).table(),
+            extras=extras and output(name, *shape).table(fields),
         )
         if isinstance(kind, Prototypes):
             kind = Prototypes(Output(PROTOTYPES, "float32", kind.output.shape))
@@ -79,7 +81,9 @@ class BoxDecoder:
             classes: declared(CLASSES, self.kept),
         }
         if final.extras:
-            outputs[extras] = declared(final.extras.output.name, *final.extras.output.shape)
+            shape = final.extras.output.shape
+            extras = b.reshape(extras, (-1, *shape)) if len(shape) > 2 else extras
+            outputs[extras] = declared(final.extras.output.name, *shape)
         if isinstance(source.extras, Prototypes):
             planes = source.extras.output
             outputs[as_float(b, planes)] = declared(PROTOTYPES, *planes.shape)

@@ -135,11 +135,12 @@ class Clues:
     def classes_before_choice(self, name: str) -> int | None:
         """How many classes the graph chose among to give the class ids in this output."""
         tail = self.tail(name) if self._may_run else []
-        if any(node.op == "TopK" for node in tail):  # over rows x classes, then taken apart
-            for node in (node for op in ("Mod", "Div") for node in tail if node.op == op):
+        for node in tail:
+            # A TopK over rows x classes, whose indices are then taken apart.
+            if node.op in ("Mod", "Div") and self.last_op(node.input(0)) == "TopK":
                 divisor = self.constant(node.input(1))
-                if divisor is not None and divisor.size == 1 and divisor.dtype.kind == "i":
-                    return int(divisor.item()) or None
+                if divisor is not None and divisor.size == 1 and 1 <= divisor.item() < 1 << 20:
+                    return int(divisor.item())
         choice = next((node for node in tail if node.op == "ArgMax"), None)
         if choice and (scores := self._run([choice.input(0)]).get(choice.input(0))) is not None:
             return int(scores.shape[choice.attrs.get("axis", 0)])

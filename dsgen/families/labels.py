@@ -9,7 +9,7 @@ from dsgen.errors import DsgenError
 from dsgen.families.clues import Clues
 from dsgen.families.default_names import COCO, COCO_BY_ID, VOC
 from dsgen.families.match import Match
-from dsgen.families.meanings import Boxes, ClassScores, Symbols, Tensors
+from dsgen.families.meanings import Boxes, ClassMap, ClassScores, Symbols, Tensors
 from dsgen.families.reading import LabelSource, Names
 
 BLANK = ""
@@ -73,6 +73,7 @@ def _completions(names: Names, match: Match) -> Iterator[Names]:
     else:
         yield names
         has_background = isinstance(meaning, Boxes) and meaning.background == "first"
+        has_background |= isinstance(meaning, ClassMap) and match.classes == 2
         # TensorFlow's ImageNet models put a background class before the thousand.
         if (has_background or len(first) == 1000) and "background" not in first[0].lower():
             yield (("background", *first),)

@@ -1,7 +1,7 @@
 """One possible reading of a model, and how well it is supported."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from dsgen.decision import Decision, Origin
@@ -26,9 +26,13 @@ class Fit(IntEnum):
 class Support:
     fit: Fit
     reason: str
+    source: Origin | None = None
+    """Where the clue came from, if its weight does not tell."""
 
     @property
     def origin(self) -> Origin:
+        if self.source:
+            return self.source
         if self.fit <= Fit.GUESS:
             return "assumed"
         if self.fit <= Fit.GRAPH:
@@ -83,3 +87,11 @@ class Match:
     notes: tuple[str, ...] = ()
     obstacle: DsgenError | None = None
     """Why this reading, though right, cannot give a bundle yet."""
+
+    def with_limits(self, threshold: object, iou: object) -> "Match":
+        """With those of an export's own NMS settings that are usable."""
+
+        def usable(value: object, default: float) -> float:
+            return round(value, 6) if isinstance(value, float) and 0 < value <= 1 else default
+
+        return replace(self, threshold=usable(threshold, self.threshold), iou=usable(iou, self.iou))

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from dsgen.errors import DsgenError
-from dsgen.families import decoders
+from dsgen.families import decoders, parser_values
 from dsgen.families.box_decoder import BoxDecoder
 from dsgen.families.clues import Clues
 from dsgen.families.match import Match
@@ -60,10 +60,6 @@ def choose_route(clues: Clues, match: Match, labels: Names) -> Route:
     return _with_other_inputs(clues, route)
 
 
-def _threshold(clues: Clues, default: float) -> float:
-    return default if clues.options.threshold is None else clues.options.threshold
-
-
 def _iou(clues: Clues, match: Match) -> float:
     return match.iou if clues.options.iou is None else clues.options.iou
 
@@ -82,13 +78,17 @@ def _built_in(base: Postprocessing) -> Postprocessing:
     return replace(base, summary=f"nvinfer's built-in parser{base.summary}")
 
 
-def _generated(base: Postprocessing, template: str, kind: str, **values: object) -> Postprocessing:
+def _generated(
+    base: Postprocessing, template: str, kind: str, values: Mapping[str, object]
+) -> Postprocessing:
     function = f"NvDsInferParseDsgen{kind}"
     return replace(
         base,
         summary=f"a generated C++ parser{base.summary}",
         properties={_FUNCTION_KEYS[base.network_type]: function, **base.properties},
-        generated=GeneratedParser(template, {"function": function, "inputs": {}, **values}),
+        generated=GeneratedParser(
+            template, {"function": function, "kind": kind, "inputs": {}, **values}
+        ),
     )
 
 
@@ -99,7 +99,7 @@ def _objects(clues: Clues, match: Match, classes: int, clusters: bool) -> Postpr
         "num-detected-classes": classes,
         "cluster-mode": int(ClusterMode.NMS if clusters else ClusterMode.NONE),
     }
-    attributes = {"pre-cluster-threshold": _threshold(clues, match.threshold)}
+    attributes = {"pre-cluster-threshold": match.threshold}
     if clusters:
         attributes |= {"nms-iou-threshold": _iou(clues, match), "topk": _MAX_OBJECTS}
     if has_masks:
@@ -132,8 +132,8 @@ def _boxes(clues: Clues, match: Match, boxes: Boxes, classes: int) -> Route:
     elif boxes.extras:
         kind = "Masks"
     iou = _iou(clues, match) if suppresses and boxes.extras else None
-    parser = _generated(base, "objects", kind, boxes=boxes, kind_name=kind, iou=iou)
-    return Route(parser, decoder, tuple(notes))
+    values = {**parser_values.of_boxes(boxes), "iou": iou, "max_objects": _MAX_OBJECTS}
+    return Route(_generated(base, "objects", kind, values), decoder, tuple(notes))
 
 
 def _native(clues: Clues, match: Match, native: Native, classes: int) -> Route:
@@ -152,7 +152,7 @@ def _native(clues: Clues, match: Match, native: Native, classes: int) -> Route:
 def _class_scores(clues: Clues, scores: ClassScores, labels: Names) -> Route:
     # A lone score is always its head's best, so only a threshold gives it a meaning.
     is_binary = all(output.size == 1 for output, _ in scores.heads)
-    threshold = _threshold(clues, 0.5 if is_binary else 0.0)
+    threshold = 0.5 if is_binary else 0.0
     base = Postprocessing(NetworkType.CLASSIFIER, "", {"classifier-threshold": threshold})
     if clues.graph:
         return Route(_built_in(base), decoders.probabilities(scores))
@@ -165,15 +165,15 @@ def _class_scores(clues: Clues, scores: ClassScores, labels: Names) -> Route:
             "if the engine gives logits, they are reported as confidences: nvinfer adds no softmax"
         )
         return Route(_built_in(base), notes=(note,) if unknown else ())
-    heads = [(*head, names) for head, names in zip(scores.heads, labels, strict=True)]
-    return Route(_generated(base, "classes", "Classes", heads=heads))
+    values = parser_values.of_class_scores(scores, labels)
+    return Route(_generated(base, "classes", "Classes", values))
 
 
 def _class_map(clues: Clues, match: Match, source: ClassMap, classes: int) -> Route:
     release = clues.evidence.release
     properties: dict[str, int | float | str] = {
         "num-detected-classes": classes,
-        "segmentation-threshold": _threshold(clues, 0.5 if classes == 1 else 0.0),
+        "segmentation-threshold": 0.5 if classes == 1 else 0.0,
     }
     base = Postprocessing(NetworkType.SEGMENTATION, "", properties)
     # Up to 6.3 the parser takes the size from the tensor; 8.0 walks the map at the input's size.
@@ -196,7 +196,8 @@ def _class_map(clues: Clues, match: Match, source: ClassMap, classes: int) -> Ro
         note = "if the engine gives logits, a pixel whose best is below 0 gets no class"
         return Route(_built_in(base), notes=() if source.activation == "none" else (note,))
     if can_generate:
-        return Route(_generated(base, "class_map", "ClassMap", source=source, classes=classes))
+        values = parser_values.of_class_map(source, classes)
+        return Route(_generated(base, "class_map", "ClassMap", values))
     raise DsgenError(
         f"the segmentation parser of DeepStream {release} cannot read output "
         f"'{source.output.name}', and that release takes no custom one",
@@ -205,13 +206,12 @@ def _class_map(clues: Clues, match: Match, source: ClassMap, classes: int) -> Ro
 
 
 def _symbols(clues: Clues, symbols: Symbols, alphabet: tuple[str, ...]) -> Route:
-    base = Postprocessing(
-        NetworkType.CLASSIFIER, "", {"classifier-threshold": _threshold(clues, 0)}
-    )
+    base = Postprocessing(NetworkType.CLASSIFIER, "", {"classifier-threshold": 0.0})
     decoder = None
     if clues.graph:
         decoder, symbols = decoders.best_symbols(symbols)
-    return Route(_generated(base, "text", "Text", symbols=symbols, alphabet=alphabet), decoder)
+    values = parser_values.of_symbols(symbols, alphabet)
+    return Route(_generated(base, "text", "Text", values), decoder)
 
 
 def _tensors(clues: Clues) -> Route:

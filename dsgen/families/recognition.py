@@ -212,10 +212,6 @@ def _cautions(
             "--resize stretch avoids that"
         )
     uses_anchors = isinstance(meaning, Boxes) and meaning.coding in ("yolov4", "yolov5")
-    unused = {
-        "anchors": not uses_anchors,
-        "iou": not finds_objects,
-        "threshold": isinstance(meaning, Tensors),
-    }
+    unused = {"anchors": not uses_anchors, "iou": not finds_objects}
     for name in (name for name in options.given() if unused.get(name)):
         yield f"--{name} has no effect on this model"

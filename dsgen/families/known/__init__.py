@@ -1,7 +1,64 @@
 """The families. Each module's `read` yields every reading that the model's shapes allow."""
 
-from dsgen.families.known import classifier, raw, yolox
+from dsgen.families.known import (
+    classifier,
+    deepstream_yolo,
+    detr,
+    efficient_nms,
+    nanodet,
+    raw,
+    rf_detr,
+    rtdetr,
+    scrfd,
+    segmentation,
+    ssd,
+    tao,
+    text,
+    tf_ssd,
+    yolo_nas,
+    yolov4,
+    yolov5,
+    yolov6,
+    yolov8,
+    yolov10,
+    yolox,
+    yunet,
+)
 
-READERS = (yolox.read, classifier.read, raw.read)
-FAMILIES = ("yolox", "yolox-decoded", "classifier", "embedder", "raw")
-ALIASES: dict[str, tuple[str, ...]] = {}
+_MODULES = {
+    yolov8: ("yolov8",),
+    yolov10: ("yolov10",),
+    yolov5: ("yolov5", "yolov7"),
+    yolov4: ("yolov3", "yolov4", "yolov4-decoded"),
+    yolox: ("yolox", "yolox-decoded"),
+    yolov6: ("yolov6",),
+    yolo_nas: ("yolo-nas",),
+    deepstream_yolo: ("deepstream-yolo",),
+    rtdetr: ("rtdetr",),
+    rf_detr: ("rf-detr",),
+    detr: ("detr", "detr-sigmoid"),
+    ssd: ("ssd",),
+    yunet: ("yunet",),
+    scrfd: ("scrfd",),
+    nanodet: ("nanodet",),
+    efficient_nms: ("efficient-nms", "efficientdet"),
+    tf_ssd: ("tf-ssd",),
+    tao: ("detectnet", "tao-nms", "mask-rcnn"),
+    segmentation: ("segmentation",),
+    text: ("ctc", "ppocr", "lprnet"),
+    classifier: ("classifier", "embedder"),
+    raw: ("raw",),
+}
+READERS = tuple(module.read for module in _MODULES)
+FAMILIES = tuple(name for names in _MODULES.values() for name in names)
+ALIASES: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(("yolov5u", "yolov9", "yolo11", "yolo12"), ("yolov8",)),
+    **dict.fromkeys(("yolo26", "ultralytics"), ("yolov8", "yolov10")),
+    **dict.fromkeys(("d-fine", "deim", "rtdetrv2"), ("rtdetr",)),
+    **dict.fromkeys(("conditional-detr", "deformable-detr"), ("detr-sigmoid",)),
+    "yolos": ("detr",),
+    "ultraface": ("ssd",),
+    "nanodet-plus": ("nanodet",),
+    "detectnet_v2": ("detectnet",),
+    "crnn": ("ctc",),
+}

@@ -1,0 +1,70 @@
+"""Detectors that end in TensorRT's EfficientNMS: an engine's four outputs, or a graph cut there."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dsgen.families import values
+from dsgen.families.clues import Clues
+from dsgen.families.match import UNSUPPORTED, YOLO, Fit, Match, Support, Training
+from dsgen.families.meanings import Boxes, Level, Output
+from dsgen.families.metadata import literal
+from dsgen.families.preparation import CUT_BOXES, CUT_KEY, CUT_SCORES
+
+_EFFICIENTDET = Training(scale=1.0, resize="letterbox-top-left")
+_ID_NAME = re.compile("class|label|_3$", re.IGNORECASE)
+
+
+def read(clues: Clues) -> Iterator[Match]:
+    if outputs := clues.named(CUT_BOXES, CUT_SCORES):
+        found = _before_nms(clues, *outputs)
+        is_tensorflow = clues.graph is not None and clues.graph.exporter[0] == "tf2onnx"
+    elif kept := after_nms(clues):
+        support = Support(Fit.SHAPES, "a count, boxes, scores and classes")
+        found = Match("efficient-nms", "detection", support, kept, None, YOLO, is_generic=True)
+        is_tensorflow = "detection_boxes" in clues.by_name
+    else:
+        return
+    if found is None or not isinstance(found.meaning, Boxes):
+        return
+    # The plugin keeps whichever axis order it is given, and TensorFlow's models give y first.
+    yield replace(found, support=UNSUPPORTED) if is_tensorflow else found
+    if found.meaning.coding == "xyxy":
+        yield replace(
+            found,
+            family="efficientdet",
+            support=found.support if is_tensorflow else UNSUPPORTED,
+            meaning=replace(found.meaning, coding="yxyx"),
+            training=_EFFICIENTDET,
+        )
+
+
+def after_nms(clues: Clues) -> Boxes | None:
+    """The four outputs of an NMS, whatever their names and order."""
+    counts = [output for output in clues.outputs if output.size == 1]
+    boxes = [output for output in clues.outputs if output.dims[1:] == (4,)]
+    if len(clues.outputs) != 4 or len(counts) != 1 or len(boxes) != 1:
+        return None
+    lists = [output for output in clues.outputs if output.dims == boxes[0].dims[:1]]
+    if len(lists) != 2:
+        return None
+    scores, ids = sorted(lists, key=lambda o: (not o.is_float, bool(_ID_NAME.search(o.name))))
+    level = Level(boxes[0].table(4), scores.table(1), class_ids=ids.table(1))
+    return Boxes((level,), "xyxy", needs_nms=False, count=counts[0])
+
+
+def _before_nms(clues: Clues, boxes: Output, scores: Output) -> Match | None:
+    settings = literal(clues.evidence.metadata.get(CUT_KEY))
+    if not isinstance(settings, dict) or boxes.size % 4 or scores.size % (boxes.size // 4):
+        return None
+    level = Level(boxes.table(4), scores.table(scores.size // (boxes.size // 4)))
+    meaning = Boxes(
+        (level,),
+        "cxcywh" if settings.get("centred") else "xyxy",
+        normalised=values.in_pixels(clues, level.boxes) is False,
+        activation="sigmoid" if settings.get("logits") else "none",
+        background="first" if settings.get("background") and level.scores.count > 1 else None,
+    )
+    support = Support(Fit.METADATA, "the boxes and scores that its NMS read", "graph")
+    match = Match("efficient-nms", "detection", support, meaning, level.scores.count, YOLO, True)
+    return match.with_limits(settings.get("threshold"), settings.get("iou"))

@@ -1,0 +1,87 @@
+"""Ultralytics' dense head (v8, 9, 11, 12, 26, v5u): box, class scores, then the task's extras."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from dsgen.families import values
+from dsgen.families.clues import Clues
+from dsgen.families.match import YOLO, Fit, Match, Support, strongest
+from dsgen.families.meanings import BoxCoding, Boxes, Columns, Level
+from dsgen.families.output_sets import head_and_prototypes, ultralytics_tasks
+from dsgen.families.preparation import CUT_KEY
+from dsgen.options import Task
+
+_STOCK_ORIENTED = "NvDsInferParseCustomYoloV11OBB"
+# Field counts of the published weights, which a plain detector could have too.
+_PUBLISHED = {("pose", 56), ("oriented-detection", 20)}
+
+
+def read(clues: Clues) -> Iterator[Match]:
+    outputs = head_and_prototypes(clues)
+    if outputs is None:
+        return
+    output, prototypes = outputs
+    rows_first = clues.grids(output.shape[0]) and not clues.grids(output.shape[1])
+    table = output.table() if rows_first else output.transposed()
+    if table.fields < 5 or (table.fields > table.rows and not clues.grids(table.rows)):
+        return
+    wants_pose = clues.options.task == "pose" and not clues.ultralytics
+    fewest = (clues.label_count if wants_pose else None) or 1
+    for task, extras, width in ultralytics_tasks(clues, table.fields - 4 - fewest, prototypes):
+        classes = table.fields - 4 - width
+        level = Level(table[:4], table[4 : 4 + classes], extras=table[-width:] if width else None)
+        boxes = Boxes((level,), _coding(clues, task, level), extras=extras)
+        match = Match("yolov8", task, _support(clues, table, task, classes), boxes, classes, YOLO)
+        if task == "pose" and classes == 1 and width == 51:
+            match = replace(match, names=("person",))
+        if task == "oriented-detection" and _suits_stock_parser(clues, table):
+            note = "the stock parser's NMS ignores the angle; --iou gives one that does not"
+            match = replace(match, stock=_STOCK_ORIENTED, notes=(note,))
+        yield _with_export_limits(clues, match)
+
+
+def _support(clues: Clues, table: Columns, task: Task, classes: int) -> Support:
+    name, stated = table.output.name, clues.ultralytics
+    is_stated = stated and (stated.task, stated.classes or classes) == (task, classes)
+    is_stated = is_stated and stated and not (stated.end_to_end or stated.is_rtdetr)
+    parts = clues.joined_parts(name)
+    has_extras = len(parts) == 3 and parts[1] == "Sigmoid" and table.inner > 1
+    turns = clues.tail_has(name, "Cos", "Sin")
+    in_graph = {
+        "detection": len(parts) == 2 and parts[1] == "Sigmoid",
+        "oriented-detection": has_extras and turns,
+        "pose": has_extras and not turns,
+    }.get(task)
+    usual = task in ("detection", "instance-segmentation") or (task, table.fields) in _PUBLISHED
+    on_grid = clues.grids(table.rows)
+    return strongest(
+        (is_stated, Fit.METADATA, "Ultralytics metadata"),
+        (on_grid and in_graph, Fit.GRAPH, "one candidate a cell, and scores with no objectness"),
+        (on_grid and usual and name == "output0", Fit.NAMES, "Ultralytics' names and shape"),
+        (on_grid and usual, Fit.SHAPES, "one candidate a cell, fields first"),
+    )
+
+
+def _coding(clues: Clues, task: Task, level: Level) -> BoxCoding:
+    """Newer exporters switch the head to corners when they append an NMS."""
+    was_cut = CUT_KEY in clues.evidence.metadata and task != "oriented-detection"
+    return "xyxy" if was_cut and values.are_corners(clues, level.boxes) else "cxcywh"
+
+
+def _suits_stock_parser(clues: Clues, table: Columns) -> bool:
+    """It clips both axes to the width, and its NMS threshold is fixed."""
+    return (
+        clues.evidence.release.at_least(9, 0)
+        and clues.height == clues.width
+        and clues.options.iou is None
+        and CUT_KEY not in clues.evidence.metadata
+        and (len(clues.outputs), table.output.dtype, table.inner) == (1, "float32", table.rows)
+    )
+
+
+def _with_export_limits(clues: Clues, match: Match) -> Match:
+    """The thresholds that the user gave to the NMS which was cut off."""
+    if clues.ultralytics is None or CUT_KEY not in clues.evidence.metadata:
+        return match
+    arguments = clues.ultralytics.arguments
+    return match.with_limits(arguments.get("conf"), arguments.get("iou"))
