@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from dsgen.graph.batching.placement import Placer
-from dsgen.graph.batching.rule import Call, CannotBatch, Emit, Lane, Rule, same_elements
+from dsgen.graph.batching.rule import Call, CannotBatch, Emit, Lane, Rule, reshaped_input
 
 
 def _unchanged_lanes(call: Call) -> list[Lane]:
@@ -101,7 +101,7 @@ def _respell_expand(call: Call, lane: Lane, placer: Placer) -> Call:
 
 
 def _lower_expand(call: Call, emit: Emit) -> str | None:
-    source = same_elements(call, emit)
+    source = reshaped_input(call)
     return source if prod(call.shapes[0]) == prod(call.results[0]) else None
 
 

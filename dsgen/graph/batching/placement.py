@@ -12,59 +12,68 @@ REPEAT_COST = 3
 
 
 @dataclass(frozen=True)
-class Placed:
-    """A tensor of the new graph. Its shape is `dims`, with `dims[axis]` times the batch."""
+class Spot:
+    """A shape for one image, and the axis that takes the batch as one of its factors.
 
-    tensor: str
+    An index on that axis counts (outer, image, inner), as in PyTorch's [time * batch, channels].
+    """
+
     dims: Dims
     axis: int
+    outer: int = 1
 
     @property
-    def outer(self) -> int:
-        """How many runs of one image's elements there are; all else is a matter of Reshape."""
-        return prod(self.dims[: self.axis])
+    def runs(self) -> int:
+        """Into how many runs one image's elements are divided. All else is a matter of Reshape."""
+        return prod(self.dims[: self.axis]) * self.outer
+
+
+@dataclass(frozen=True)
+class Placed:
+    tensor: str
+    spot: Spot
 
 
 class Placer:
     def __init__(self, builder: Builder, image: str) -> None:
         self.builder = builder
         self._image = image
-        self._moves: dict[tuple[str, Dims, int], Placed] = {}
+        self._moves: dict[tuple[str, Spot], Placed] = {}
         self._vectors: dict[tuple[Dims, int], str] = {}
 
-    def cost(self, value: Placed, dims: Dims, axis: int) -> int:
-        if (value.dims, value.axis) == (dims, axis) or (value.tensor, dims, axis) in self._moves:
+    def cost(self, value: Placed, spot: Spot) -> int:
+        if value.spot == spot or (value.tensor, spot) in self._moves:
             return 0
-        return _RESHAPE_COST if value.outer == prod(dims[:axis]) else _TRANSPOSE_COST
+        return _RESHAPE_COST if value.spot.runs == spot.runs else _TRANSPOSE_COST
 
-    def moved(self, value: Placed, dims: Dims, axis: int) -> Placed:
-        """The same elements for each image, shaped `dims`, with the batch on `axis`."""
-        if (value.dims, value.axis) == (dims, axis):
+    def moved(self, value: Placed, spot: Spot) -> Placed:
+        """The same elements for each image, with the batch in another spot."""
+        if value.spot == spot:
             return value
-        key = (value.tensor, dims, axis)
-        if key not in self._moves:
-            self._moves[key] = Placed(self._move(value, dims, axis), dims, axis)
-        return self._moves[key]
+        if (value.tensor, spot) not in self._moves:
+            self._moves[value.tensor, spot] = Placed(self._move(value, spot), spot)
+        return self._moves[value.tensor, spot]
 
-    def _move(self, value: Placed, dims: Dims, axis: int) -> str:
-        outer, size = prod(dims[:axis]), prod(dims)
-        if outer == value.outer:
-            return self.builder.reshape(value.tensor, _replaced(dims, axis, -1))
-        others = _without(value.dims, value.axis)
-        if dims[axis] == value.dims[value.axis] == 1 and others == _without(dims, axis):
-            order = list(_without(tuple(range(len(dims))), value.axis))
-            order.insert(axis, value.axis)
+    def _move(self, value: Placed, new: Spot) -> str:
+        old, size = value.spot, prod(new.dims)
+        if new.runs == old.runs:
+            return self.builder.reshape(value.tensor, _replaced(new.dims, new.axis, -1))
+        alone = new.dims[new.axis] == old.dims[old.axis] == 1
+        if alone and _without(old.dims, old.axis) == _without(new.dims, new.axis):
+            order = list(_without(tuple(range(len(new.dims))), old.axis))
+            order.insert(new.axis, old.axis)
             return self.builder.transpose(value.tensor, order)
-        low, high = sorted((outer, value.outer))
+        low, high = sorted((new.runs, old.runs))
         if high % low:
-            return self.moved(self.moved(value, (1, size), 0), dims, axis).tensor
+            return self.moved(self.moved(value, Spot((1, size), 0)), new).tensor
         # Give the batch an axis of its own, and swap that with the block that it has to pass.
         before = (low,) if low > 1 else ()
         after = (size // high,) if size > high else ()
-        early = (*before, 1, high // low, *after), len(before)
-        late = (*before, high // low, 1, *after), len(before) + 1
-        start, end = (early, late) if value.outer == low else (late, early)
-        return self.moved(self.moved(self.moved(value, *start), *end), dims, axis).tensor
+        early = Spot((*before, 1, high // low, *after), len(before))
+        late = Spot((*before, high // low, 1, *after), len(before) + 1)
+        for spot in (early, late, new) if old.runs == low else (late, early, new):
+            value = self.moved(value, spot)
+        return value.tensor
 
     def repeated(self, constant: str, dims: Dims, axis: int) -> str:
         """One copy of a tensor for each image, along `axis`."""

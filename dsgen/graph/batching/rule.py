@@ -1,7 +1,7 @@
 """The terms in which an operator's rule is written.
 
 A rule looks at one node as it runs on one image, and names its lanes: the axes along which it
-treats every index alone. The batch can ride on any lane, as the outer factor of that axis.
+treats every index alone. The batch can ride on any lane, as a factor of that axis.
 """
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
@@ -111,13 +111,13 @@ class Rule:
     """Say the node in simpler operators: the tensor that holds the result's elements, in order."""
 
 
-def same_elements(call: Call, emit: Emit) -> str:
+def reshaped_input(call: Call) -> str:
     if call.batched != (0,):
         raise CannotBatch(call.node, "takes its shape from what the image shows")
     return call.node.inputs[0]
 
 
-VIEW = Rule(lambda call: [], lower=same_elements)
+VIEW = Rule(lambda call: [], lower=lambda call, emit: reshaped_input(call))
 """Only the shape changes. No node is written until a later one needs that shape."""
 
 
