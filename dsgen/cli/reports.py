@@ -18,7 +18,9 @@ _WIDTH = 100
 
 
 def as_text(findings: Sequence[Finding]) -> str:
-    return "".join(f"{_excerpt(finding)}\n\n" for finding in findings)
+    faults = [f"{_excerpt(finding)}\n\n" for finding in findings if finding.severity != "note"]
+    notes = [f"{_note(finding)}\n" for finding in findings if finding.severity == "note"]
+    return "".join(faults + notes)
 
 
 def as_json(findings: Sequence[Finding]) -> str:
@@ -63,6 +65,11 @@ FORMATS: Mapping[str, Callable[[Sequence[Finding]], str]] = {
     "github": as_github,
     "sarif": as_sarif,
 }
+
+
+def _note(finding: Finding) -> str:
+    text = printable(f"{finding.file}:{finding.line}: {finding.message}; {finding.help}")
+    return f"{styled(f'note[{finding.code}]', _COLOURS['note'])}: {text}"
 
 
 def _excerpt(finding: Finding) -> str:

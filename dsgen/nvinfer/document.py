@@ -1,6 +1,7 @@
 """A config file as groups of keys, whatever its syntax, with the place of each in the text."""
 
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
@@ -30,6 +31,10 @@ class Source:
     def folder(self) -> Path:
         """What relative paths start from: DeepStream follows a symlink to the config first."""
         return self.real_path.parent
+
+    @cached_property
+    def line_end(self) -> str:
+        return "\r\n" if "\r\n" in self.text else "\n"
 
     @property
     def top(self) -> "Place":
@@ -84,6 +89,7 @@ class Place(NamedTuple):
         column = self.start - start + 1
         end_column = max(column, min(self.end - start, len(line)) + 1)
         where = severity, self.source.path, number, self.key
+        message, help, line = map(_without_passwords, (message, help, line))
         return Finding(code, *where, message, help, column, end_column, line, edit)
 
     def replaced(self, text: str) -> Edit:
@@ -117,6 +123,12 @@ class Document(NamedTuple):
     groups: dict[str, Group]
     findings: tuple[Finding, ...] = ()
     """What is wrong with the syntax. After an error, the groups may be incomplete."""
+
+
+def _without_passwords(text: str) -> str:
+    """Findings get pasted into forums and CI logs. The length stays, and so do the columns."""
+    credentials = r"(://[^\s/:@]{0,256}:)([^\s/]{1,256})(?=@)"
+    return re.sub(credentials, lambda found: found[1] + "*" * len(found[2]), text)
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

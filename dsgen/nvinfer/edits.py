@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from dsgen.findings import Edit
-from dsgen.nvinfer.document import Entry, Place, Source
+from dsgen.nvinfer.document import Entry, Place
 from dsgen.nvinfer.key import Key
 
 _TRUTH = {"true": "1", "yes": "1", "on": "1", "false": "0", "no": "0", "off": "0"}
@@ -17,7 +17,7 @@ def with_remark_above(place: Place, text: str, remark: str | None) -> Edit:
     start = place.whole_line().start
     before = place.source.text[start : place.start]
     indent = before[: len(before) - len(before.lstrip())]
-    lines = f"{indent}#{remark}{_line_end(place.source)}{before}{text}"
+    lines = f"{indent}#{remark}{place.source.line_end}{before}{text}"
     return place._replace(start=start).replaced(lines)
 
 
@@ -27,7 +27,7 @@ def added_before(entry: Entry, key: str, text: str) -> Edit | None:
     indent = source.text[start : entry.at_key.start]
     if indent.strip():
         return None
-    line = f"{indent}{key}{': ' if source.is_yaml else '='}{text}{_line_end(source)}"
+    line = f"{indent}{key}{': ' if source.is_yaml else '='}{text}{source.line_end}"
     return Place(source, start, start, key).replaced(line)
 
 
@@ -60,7 +60,3 @@ def respellings(key: Key, text: str) -> Iterator[str]:
         items = [item.strip() for item in re.split(separators, text.strip("[]; "))]
         if key.kind == "ints" or ";" in text or len(items) > 2:
             yield ";".join(items)
-
-
-def _line_end(source: Source) -> str:
-    return "\r\n" if "\r\n" in source.text else "\n"

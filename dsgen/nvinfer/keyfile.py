@@ -21,7 +21,8 @@ def parse_keyfile(source: Source) -> Document:
     group = None
     faults = []
     if source.text.startswith(BOM):
-        mark = Place(source, 0, 1, None)
+        first_group = re.search(r"(?m)^\ufeff?\[([-\w]+)\]", source.text)
+        mark = Place(source, 0, 1, first_group[1] if first_group else None)
         message = f"the file starts with a byte-order mark (BOM), {_REFUSED}"
         faults.append(mark.error("DS101", message, "save it without one", mark.replaced("")))
     for line in _meaningful_lines(source):
@@ -32,7 +33,7 @@ def parse_keyfile(source: Source) -> Document:
             at = Place(source, line.start + 1, line.start + header.end(1), header[1])
             group = groups.setdefault(header[1], Group(header[1], at, []))
         elif header or not (entry := _entry(line)):
-            faults.append(_bad_line(line))
+            faults.append(_bad_line(line.about(group.name) if group else line))
             if meant := _GROUP.match(line.text):  # its keys are not at fault too
                 group = groups.setdefault(meant[1], Group(meant[1], line, []))
         elif group is None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 BLANKS = " \t\n\f\r"
 """What GLib takes for white space."""
 _C_BLANKS = r"[ \t\n\v\f\r]*"
-_DECIMAL = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
+_DECIMAL = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?"
 _HEXADECIMAL = r"0x(?:[0-9a-f]+\.?[0-9a-f]*|\.[0-9a-f]+)(?:p[-+]?[0-9]+)?"
 _STRTOL = re.compile(_C_BLANKS + r"([-+]?)0*([0-9]+)")
 _STRTOD = re.compile(

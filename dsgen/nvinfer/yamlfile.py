@@ -14,6 +14,8 @@ from dsgen.nvinfer.document import Document, Entry, Group, Place, Source, quoted
 
 MAX_VALUES = 20_000
 MAX_DEPTH = 100
+_PAIR_HELP = "write `key: value`, with a blank after the colon"
+_TAB_BELOW = re.compile(r"[ \t]*\r?\n(?: *\r?\n)*( *)\t")
 _NULLS = ("", "~", "null", "Null", "NULL")
 # PyYAML refuses these or takes them for line ends. To yaml-cpp they are text.
 _ODD = re.compile(r"[\0-\x08\v\f\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]|\r(?!\n)")
@@ -35,16 +37,34 @@ class _TooLarge(Exception):
     pass
 
 
+class _Loader(yaml.BaseLoader):
+    def stale_possible_simple_keys(self) -> None:
+        """To yaml-cpp, a last line without `: ` is a key with no value."""
+        key = self.possible_simple_keys.get(0)
+        if key and key.required and self.peek() == "\0":
+            index = key.token_number - self.tokens_taken
+            if isinstance(self.tokens[index], yaml.ScalarToken):
+                del self.possible_simple_keys[0]
+                self.tokens.insert(index, yaml.KeyToken(key.mark, key.mark))
+        super().stale_possible_simple_keys()
+
+    def remove_possible_simple_key(self) -> None:
+        self.stale_possible_simple_keys()
+        super().remove_possible_simple_key()
+
+
 def parse_yaml(source: Source) -> Document:
+    findings: list[Finding] = []
     try:
-        root = _first_document(source)
+        root = _root(source, findings)
     except yaml.MarkedYAMLError as error:
         return Document(source, {}, (_syntax_fault(source, error),))
+    except (ValueError, OverflowError):  # an escape beyond Unicode
+        return Document(source, {}, (_syntax_fault(source, _error("a bad escape", 0)),))
     except _TooLarge:
         message = f"not checked: more than {MAX_VALUES:,} YAML values, or {MAX_DEPTH} levels"
         return Document(source, {}, (source.top.error("DS001", message, "is it a config?"),))
     groups: dict[str, Group] = {}
-    findings = []
     for name, body in root.pairs():
         title = name.text or ""
         at = name.at.about(title)
@@ -54,6 +74,9 @@ def parse_yaml(source: Source) -> Document:
             findings.append(at.warning("DS206", message, help))
         else:
             groups[title] = Group(title, at, list(_entries(body)))
+            if body.text and re.match(r"[-\w]+ *[:=]", body.text):
+                message = f"{quoted(title)} holds one text and no keys, so all of it is ignored"
+                findings.append(body.at.about(title).warning("DS209", message, _PAIR_HELP))
     return Document(source, groups, tuple(findings))
 
 
@@ -66,11 +89,26 @@ def _entries(body: _Node) -> Iterator[Entry]:
         yield Entry(name, text, key.at.about(name), value.at.about(name))
 
 
-def _first_document(source: Source) -> _Node:
+def _root(source: Source, findings: list[Finding]) -> _Node:
+    try:
+        return _first_document(source)
+    except yaml.MarkedYAMLError as error:
+        is_open = error.context == "while scanning a quoted scalar" and "end of" in str(
+            error.problem
+        )
+        if not (is_open and error.context_mark and source.text.endswith("\n")):
+            raise
+        quote = Place(source, error.context_mark.index, error.context_mark.index + 1, None)
+    message = "this quote is never closed, so the rest of the file is read as its value"
+    findings.append(quote.warning("DS208", message, "close it"))
+    return _first_document(source, closing=quote.text)
+
+
+def _first_document(source: Source, closing: str = "") -> _Node:
     root = _Node(source.top, children=[])
     open_nodes = [root]
     anchors: dict[str | None, _Node] = {}
-    for count, event in enumerate(yaml.parse(_masked(source.text), yaml.BaseLoader)):
+    for count, event in enumerate(yaml.parse(_masked(source.text) + closing, _Loader)):
         if count > MAX_VALUES or len(open_nodes) > MAX_DEPTH:
             raise _TooLarge
         assert event.start_mark and event.end_mark
@@ -87,10 +125,11 @@ def _first_document(source: Source) -> _Node:
             node = node._replace(at=node.at._replace(end=at.end))
         elif isinstance(event, yaml.ScalarEvent):
             node = anchors[event.anchor] = _Node(at, _scalar_text(event, at))
+            if event.value and not event.style:
+                _refuse_tab_below(at, open_nodes[-1].at)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                mark = yaml.Mark("", at.start, 0, 0, None, 0)
-                raise yaml.MarkedYAMLError(problem="unknown alias", problem_mark=mark)
+                raise _error("unknown alias", at.start)
             node = anchors[event.anchor]._replace(at=at)
         else:
             continue
@@ -98,6 +137,17 @@ def _first_document(source: Source) -> _Node:
         assert siblings is not None
         siblings.append(node)
     return root.children[0] if root.children else _Node(source.top)
+
+
+def _refuse_tab_below(scalar: Place, group: Place) -> None:
+    """While yaml-cpp looks for more of a plain value, it refuses a tab even in an empty line."""
+    tab = _TAB_BELOW.match(scalar.source.text, scalar.end)
+    if tab and len(tab[1]) <= group.start - group.whole_line().start:
+        raise _error("a tab", tab.end(1))
+
+
+def _error(problem: str, offset: int) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=yaml.Mark("", offset, 0, 0, None, 0))
 
 
 def _masked(text: str) -> str:
@@ -110,7 +160,7 @@ def _masked(text: str) -> str:
 
 def _scalar_text(event: yaml.ScalarEvent, at: Place) -> str:
     if event.style:
-        return event.value
+        return event.value.encode(errors="replace").decode()  # an escape may be half a character
     if event.value in _NULLS:
         return "null"
     return at.text if len(at.text) == len(event.value) and "\n" not in at.text else event.value
@@ -121,8 +171,10 @@ def _syntax_fault(source: Source, error: yaml.MarkedYAMLError) -> Finding:
     unfinished = "expected ':'" in problem or "end of stream" in problem
     mark = (error.context_mark if unfinished else None) or error.problem_mark
     start = mark.index if mark else 0
-    at = Place(source, start, start + 1, None)
-    help = "write `key: value`, with a blank after the colon and one indentation for a group's keys"
+    line_end = source.line_at(start)[2]
+    keys = re.findall(r"(?m)^[ \t]*([-\w]+)[ \t]*[:=]", source.text[:line_end])
+    at = Place(source, start, start + 1, keys[-1] if keys else None)
+    help = _PAIR_HELP + " and one indentation for a group's keys"
     if at.text == "\t":
         problem, help = "a tab cannot indent", "indent with spaces"
     elif re.search(r"(?m)^\[[-\w]+\]\s*$", source.text):

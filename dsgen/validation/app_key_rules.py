@@ -123,7 +123,7 @@ def _video_files(app: AppConfig, disk: Disk) -> Iterator[Finding]:
     uris += [
         (f.value("uri", ""), f.at("uri")) for f in app.feeds or () if f.value("type") in (2, 3)
     ]
-    for uri, at in dict.fromkeys(uris):
+    for uri, at in dict(reversed(uris)).items():  # each file once, at its first place
         if not uri.startswith("file://"):
             continue
         name = unquote(uri.removeprefix("file://").replace("%%", "%").replace("%d", "0"))

@@ -17,7 +17,7 @@ def check_chain(app: AppConfig, subjects: Sequence[Subject]) -> Iterator[Finding
         yield from _overridden(app, subject)
     faults = list(_clashes(app)) or list(_never_created(app))
     yield from faults
-    for subject in subjects if not faults else ():
+    for subject in subjects if app.primary and not faults else ():
         if subject.config["process-mode"] == 2 and not subject.config["input-tensor-from-meta"]:
             yield from _objects(app, subject, subjects)
             yield from _tracking(app, subject)

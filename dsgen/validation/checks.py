@@ -62,7 +62,14 @@ RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
 )
 
 
-def check_setup(setup: Setup, disk: Disk, release_is_guess: bool) -> Iterator[Finding]:
+def check_setup(setup: Setup, disk: Disk, release_is_guess: bool) -> list[Finding]:
+    findings = list(_findings(setup, disk, release_is_guess))
+    # That DeepStream is not installed is one cause, however many of its files are named.
+    absent = [finding for finding in findings if finding.code == "DS302"]
+    return [finding for finding in findings if finding.code != "DS302"] + absent[:1]
+
+
+def _findings(setup: Setup, disk: Disk, release_is_guess: bool) -> Iterator[Finding]:
     """A file that DeepStream refuses is judged only as written, since its values are unsure."""
     app, subjects = setup.app, []
     app_is_read = app is None or not has_error(app.findings)

@@ -81,7 +81,10 @@ class Disk:
             except DsgenError as error:
                 self._answers[question] = error
             except OSError as error:
-                self._answers[question] = DsgenError((error.strerror or str(error)).lower())
+                cause = (error.strerror or str(error)).lower()
+                self._answers[question] = DsgenError(cause, "check its permissions")
+            except MemoryError:
+                self._answers[question] = DsgenError("out of memory", "use a larger machine")
         self._answers.move_to_end(question)
         if len(self._answers) > _REMEMBERED:
             self._answers.popitem(last=False)

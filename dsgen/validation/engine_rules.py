@@ -114,15 +114,12 @@ def loaded_engine(subject: Subject) -> Iterator[Finding]:
             f"its optimum, {size_text(size)}, and gets a scrambled picture"
         )
         yield config.at("infer-dims").error("DS506", message, "give that size, or build again")
-    if info.batch and info.batch.min > 1 and not subject.release.at_least(5, 1):
-        message = f"the engine needs {info.batch.min} frames, and 5.0 fails on a smaller batch"
-        yield at.warning("DS510", message, "build it with a minimum batch of 1")
     named, mode = _OWN_NAME.search(info.path.name), NetworkMode(config["network-mode"])
     allowed = mode.name.lower(), config.precision()
     if named and named[3] not in allowed and "network-mode" in config and subject.can_build:
         message = f"`network-mode` asks for {allowed[0]} but the {named[3]} engine is loaded"
         help = f"name {quoted(_own_name(subject, at))}, or correct `network-mode`"
-        yield at.warning("DS511", message, help)
+        yield at.warning("DS510", message, help)
 
 
 def stale_engine(subject: Subject) -> Iterator[Finding]:
@@ -172,8 +169,8 @@ def _first_start(subject: Subject, generated: Path) -> Iterator[Finding]:
         message = "the model's folder is read-only, so every start builds the engine again"
         yield at.warning("DS504", message, "make the folder writable, or put the engine there")
     else:
-        message = "the engine is not built yet, so the first start takes minutes"
-        yield at.note("DS502", message, f"{subject.build_command()} on the target builds it now")
+        message = "the engine is not built yet"
+        yield at.note("DS502", message, f"the first start does it, or {subject.build_command()}")
 
 
 def _falls_back(subject: Subject) -> bool:

@@ -57,10 +57,15 @@ def named_files(subject: Subject) -> Iterator[Finding]:
 def unusable_files(subject: Subject) -> Iterator[Finding]:
     config = subject.config
     library = subject.present("custom-lib-path")
-    if library and isinstance(fault := subject.disk.exports(library), DsgenError):
+    if (
+        library
+        and os.access(library, os.R_OK)
+        and isinstance(fault := subject.disk.exports(library), DsgenError)
+    ):
         message = f"nvinfer cannot load the library: {fault.cause}"
         yield config.at("custom-lib-path").error("DS304", message, fault.help)
-    if isinstance(subject.onnx, DsgenError):
+    model = subject.present("onnx-file")
+    if model and os.access(model, os.R_OK) and isinstance(subject.onnx, DsgenError):
         severity: Severity = "warning" if subject.loaded_engine else "error"
         message = f"the model cannot be read: {subject.onnx.cause}"
         yield config.at("onnx-file").finding(severity, "DS304", message, subject.onnx.help)
@@ -72,8 +77,8 @@ def needed_file(at: Place, path: Path, disk: Disk, severity: Severity = "error")
         message = f"`{at.key}` names a file that does not exist: {quoted(shown(path))}"
         return [at.finding(severity, "DS301", message, _where_it_may_be(at, path))]
     if presence == "unknown" and not disk.skip_files:
-        message = f"`{at.key}` is in DeepStream's folder, and DeepStream is not installed here"
-        return [at.note("DS302", message, "validate on the target to check this file")]
+        message = f"paths under {releases.INSTALL_ROOT} are not checked: it is not installed here"
+        return [at.note("DS302", message, "validate on the target")]
     if presence == "present" and not os.access(path, os.R_OK):
         message = f"`{at.key}` names a file that cannot be read"
         return [at.finding(severity, "DS304", message, "check its permissions")]

@@ -72,6 +72,9 @@ def batch(subject: Subject) -> Iterator[Finding]:
         help = f"run {subject.rewrite_command()}, and name the result in `onnx-file`"
         at = config.at("batch-size") if config.batch_size > 1 else config.at("onnx-file")
         yield at.error("DS409", f"`batch-size` is {config.batch_size} but {fault}", help)
+    elif subject.is_too_large_to_run and not subject.loaded_engine:
+        message = "the input is too large to try the graph's batching on the CPU"
+        yield subject.at_model.note("DS003", message, f"{subject.build_command()} tries it")
 
 
 def batch_fault(subject: Subject) -> str | None:
@@ -85,7 +88,8 @@ def batch_fault(subject: Subject) -> str | None:
     if subject.has_own_builder and declared:
         is_enough = declared >= config.batch_size
         return None if is_enough else f"this builder keeps the model's fixed batch of {declared}"
-    for count in dict.fromkeys((config.batch_size, config.min_batch_size)):
+    counts = () if subject.is_too_large_to_run else (config.batch_size, config.min_batch_size)
+    for count in dict.fromkeys(counts):
         if fault := subject.disk.batch_fault(model.graph, (count, *size)):
             partial = "" if count == config.batch_size else "partial batches must run too, and "
             return f"{partial}the graph has a batch size baked in ({fault})"

@@ -98,6 +98,10 @@ def _unknown_key(entry: Entry, group: Group, release: Release) -> Finding:
     if mark := re.match(";|//", entry.key):
         edit = None if at.source.is_yaml else at._replace(end=at.start + mark.end()).replaced("#")
         return at.warning("DS201", message, "start a comment with `#`", edit)
+    glued = re.fullmatch(r"([-\w]+) *[:=](.+)", entry.key)
+    if glued and glued[1] in KEYS and at.source.is_yaml:
+        pair = f"{glued[1]}: {glued[2].strip()}"
+        return at.about(glued[1]).warning("DS201", message, f"write {quoted(pair)}")
     near = suggestion(entry.key, _PRESENT_NAMES)
     if near is None:
         return at.warning("DS201", message, "remove it; docs/keys.md lists the keys")

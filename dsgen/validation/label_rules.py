@@ -1,15 +1,15 @@
 """DS70x: the label file, whose layout depends on the network type."""
 
+import os
 from collections.abc import Iterator
 
 from dsgen.errors import DsgenError
-from dsgen.findings import Finding
+from dsgen.findings import Finding, Severity
 from dsgen.nvinfer.document import quoted
 from dsgen.nvinfer.labels import MAX_LABEL_BYTES, label_rows, read_label_text
 from dsgen.nvinfer.vocabulary import NetworkType
 from dsgen.validation.library_rules import parser_name
-from dsgen.validation.output_rules import frame_outputs
-from dsgen.validation.parser_rules import model_classes
+from dsgen.validation.parser_rules import model_classes, parsed_outputs
 from dsgen.validation.subject import Subject
 
 Rows = list[list[str]]
@@ -23,7 +23,7 @@ def labels(subject: Subject) -> Iterator[Finding]:
         message = "a classifier's result is dropped if it has no label, and there is no label file"
         yield at.error("DS704", message, f"set `{_LABELS}` to a file of names joined by `;`")
     path = subject.present(_LABELS)
-    if path is None or not (classifies or config.finds_objects):
+    if path is None or not os.access(path, os.R_OK) or not (classifies or config.finds_objects):
         return
     try:
         text = read_label_text(path)
@@ -68,7 +68,7 @@ def _classifier_labels(subject: Subject, rows: Rows) -> Iterator[Finding]:
     at = subject.config.at(_LABELS)
     if parser_name(subject.config):
         return
-    counts = [tensor.shape[0] if tensor.shape else None for tensor in frame_outputs(subject)]
+    counts = [tensor.shape[0] if tensor.shape else None for tensor in parsed_outputs(subject)]
     is_one_a_line = len(rows) > 1 and all(len(row) == 1 for row in rows)
     layout = "put all names of an output on one line, joined by `;`"
     if not rows and _needs_labels(subject):
@@ -97,7 +97,8 @@ def _detector_labels(subject: Subject, rows: Rows, has_gap: bool) -> Iterator[Fi
     count = real or config["num-detected-classes"]
     if len(rows) == 1 and len(rows[0]) > 1 and count > 1:
         message = "a detector takes one name from each line, so only class 0 has a label"
-        yield at.warning("DS701", message, "put each name on a line of its own")
+        severity: Severity = "error" if len(rows[0]) == count else "warning"
+        yield at.finding(severity, "DS701", message, "put each name on a line of its own")
     elif has_gap and len(rows) != count:
         message = "nvinfer skips empty lines in the label file, so later names get lower ids"
         yield at.warning("DS703", message, "give every class a name, even an unused one")

@@ -123,7 +123,7 @@ _MODEL = _signs(
      "an output has size zero, as when its shape depends on the data; or the GPU's memory is full",
      "pad the output to a fixed count, or lower `batch-size`", "DS410"),
     ("Failed to enqueue buffer in fulldims mode", "a fixed-batch engine got a partial batch",
-     "build the engine with a minimum batch of 1", "DS510"),
+     "build the engine with a minimum batch of 1", None),
     ("Plugin not found|could not find plugin|No importer registered for op|Cannot find plugin",
      "the model has an operator that this TensorRT lacks, or its plugin library is not loaded",
      "load the plugin with `custom-lib-path`, or export without that operator", None),

@@ -67,7 +67,8 @@ def _outputs(subject: Subject) -> "tuple[TensorInfo, ...]":
     is_open = any(
         not t.shape or None in t.shape[1:] or t.shape[0] not in (None, batch) for t in tensors
     )
-    if size and (is_open or model.graph.ops & _DATA_DEPENDENT) and not geometry_fault(subject):
+    can_run = not (subject.is_too_large_to_run or geometry_fault(subject))
+    if size and can_run and (is_open or model.graph.ops & _DATA_DEPENDENT):
         tensors = subject.disk.outputs(model.graph, (batch, *size))
     items = (item.rsplit(":", 2) for item in subject.config["output-io-formats"])
     forced = {item[0]: _FORMAT_TYPES.get(item[1]) for item in items if len(item) == 3}

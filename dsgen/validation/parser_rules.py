@@ -10,6 +10,7 @@ from dsgen.validation.output_rules import frame_outputs
 from dsgen.validation.parser_table import (
     PARSER_KEYS,
     PARSERS,
+    ClassesReadAsZero,
     Misfit,
     Outputs,
     Parser,
@@ -73,12 +74,19 @@ def class_count(subject: Subject) -> Iterator[Finding]:
             yield at.warning("DS606", message, help)
 
 
+def parsed_outputs(subject: Subject) -> Outputs:
+    """A frame's outputs; none where the parser is known not to read them."""
+    outputs = frame_outputs(subject)
+    return () if _misfit(subject.config, outputs) else outputs
+
+
 def model_classes(subject: Subject) -> int | None:
     """The class count that the outputs show to the parser."""
-    parser, outputs = _parser(subject.config), frame_outputs(subject)
-    if parser is None or not outputs or _misfit(subject.config, outputs):
+    parser, outputs = _parser(subject.config), parsed_outputs(subject)
+    try:
+        return parser.read(outputs) if parser and outputs else None
+    except ClassesReadAsZero:
         return None
-    return parser.read(outputs)
 
 
 def cluster_mode(subject: Subject) -> Iterator[Finding]:
@@ -127,7 +135,7 @@ def raw_scores(subject: Subject) -> Iterator[Finding]:
     config, graph = subject.config, subject.model.graph if subject.model else None
     if graph is None or config.network_type != NetworkType.CLASSIFIER or parser_name(config):
         return
-    for output in graph.outputs if not _misfit(config, frame_outputs(subject)) else ():
+    for output in parsed_outputs(subject):
         node = graph.producers.get(output.name)
         while node and (
             node.op in _KEEPS_VALUES or (node.op == "Add" and node.input(1) in graph.constants)
@@ -152,7 +160,7 @@ def _misfit(config: InferConfig, outputs: Outputs) -> str | None:
         if parser and outputs:
             parser.read(outputs)
     except Misfit as misfit:
-        is_harmless = "as 0" in str(misfit) and config[_CLASSES] == 1
+        is_harmless = isinstance(misfit, ClassesReadAsZero) and config[_CLASSES] == 1
         return None if is_harmless else str(misfit)
     return None
 
@@ -163,8 +171,8 @@ def _are_scores(outputs: Outputs) -> bool:
 
 def _gives_duplicates(subject: Subject) -> bool:
     """A dense head has a box for each cell of its grids, and nothing that picks among them."""
-    name, outputs = parser_name(subject.config), frame_outputs(subject)
-    if not outputs or _misfit(subject.config, outputs):
+    name, outputs = parser_name(subject.config), parsed_outputs(subject)
+    if not outputs:
         return False
     if name is None or name.endswith("CustomResnet"):
         return True

@@ -28,6 +28,10 @@ class Misfit(Exception):
     """Its text continues a sentence that starts with the parser's name."""
 
 
+class ClassesReadAsZero(Misfit):
+    """Which does no harm where there is only one class."""
+
+
 class Parser(NamedTuple):
     read: Callable[[Outputs], int | None]
     """Gives the class count where the outputs show it, and raises `Misfit`."""
@@ -122,7 +126,7 @@ def _batched_nms(outputs: Outputs) -> int | None:
     if not integers and all(tensor.dtype for tensor in outputs):
         raise Misfit("reads the count as int32, and no output is")
     if len(integers) > 1:
-        raise Misfit(f"reads the classes as float32, and so all of '{integers[-1].name}' as 0")
+        raise ClassesReadAsZero(f"needs float32 classes, and reads '{integers[-1].name}' as all 0")
     for tensor in outputs:
         _typed(tensor, _FLOAT + _INTEGER)
     return None

@@ -1,5 +1,6 @@
 """One nvinfer under check: its config, and what start-up would make of the files that it names."""
 
+import math
 import os
 import shlex
 from functools import cached_property
@@ -15,6 +16,8 @@ from dsgen.validation.engine_fit import Refusal, refusal_of
 
 if TYPE_CHECKING:
     from dsgen.model.info import ModelInfo
+
+_MAX_RUN_VALUES = 3 * 2560 * 2560
 
 
 class Subject:
@@ -111,6 +114,10 @@ class Subject:
         wanted = self.config.input_dims if len(image.shape) == 4 else None
         dims = [dim or (wanted[i] if wanted else 0) for i, dim in enumerate(image.shape[1:])]
         return tuple(dims) if all(dims) else None
+
+    @property
+    def is_too_large_to_run(self) -> bool:
+        return math.prod(self.input_shape or ()) > _MAX_RUN_VALUES
 
     @property
     def is_generated(self) -> bool:

@@ -1,0 +1,137 @@
+"""deepstream-app configs, judged with the nvinfer configs that they name."""
+
+import pytest
+
+from dsgen import validate
+from tests.support import save_model
+from tests.validation.setups import group, listed, told
+
+VIDEO = "file:///opt/nvidia/deepstream/deepstream/samples/streams/sample_720p.mp4"
+APP = {
+    "source0": {"enable": 1, "type": 3, "uri": VIDEO, "num_sources": 1},
+    "streammux": {"batch_size": 1},
+    "primary_gie": {"enable": 1, "gie_unique_id": 1, "config_file": "infer.txt"},
+    "tracker": {"enable": 1},
+    "secondary_gie0": {
+        "enable": 1,
+        "gie_unique_id": 2,
+        "operate_on_gie_id": 1,
+        "config_file": "sub/second.txt",
+    },
+}
+TWO = {"source0": {"num_sources": 2}, "streammux": {"batch_size": 2}}
+AT_TWO = {"batch_size": 2, "model_engine_file": "m.onnx_b2_gpu0_fp16.engine"}
+LISTED = {"source0": None, "source_list": {"list": f"{VIDEO};{VIDEO}"}, "source_attr_all": {}}
+THIRD = {**APP["secondary_gie0"], "gie_unique_id": 3}
+
+
+def write_app(folder, second=(), first=(), **groups):
+    text = "g (float[N,3,1,1] x) => (float[N,3] y) { f = Flatten(x) y = Softmax(f) }"
+    folder.write("sub/labels.txt", "a;b;c")
+    save_model(folder.path / "sub/m.onnx", text)
+    classifier = {"network_type": 1, "gie_unique_id": None, "classifier_async_mode": 1}
+    folder.config(name="sub/second.txt", **classifier | dict(second))
+    folder.config(**dict(first))
+    merged = {
+        name.replace("_", "-"): APP.get(name, {}) | groups.get(name, {})
+        for name in APP | groups
+        if groups.get(name, {}) is not None
+    }
+    return folder.write("app.txt", "".join(group(name, keys) for name, keys in merged.items()))
+
+
+# fmt: off
+CASES = [
+    ({}, ""),
+    ({"tracker": {"enable": "true"}}, "E DS104 enable"),
+    ({"primary_gie": {"bbox_border_color0": "1;0;0"}}, "E DS105 bbox-border-color0"),
+    ({"primary_gie": {"enable": "true"}}, "E DS801 enable"),
+    ({"source0": {"enable": "true"}}, "E DS801 enable"),
+    ({"secondary_gie0": {"enable": None}}, "E DS801 enable"),
+    ({"secondary_gie0": {"enable": 0, "batch_size": "x", "config_file": "gone.txt"}}, ""),
+    ({"secondary_gie0": {"config_file": None}}, "E DS802 config-file"),
+    ({"secondary_gie0": {"config_file": "second.txt"}}, "E DS301 config-file"),
+    ({"secondary_gie0": {"config_file": "sub/second.txt "}}, "E DS207 config-file"),
+    ({"secondary_gie0": {"config_file": "labels.txt", "plugin_type": 1}}, ""),
+    ({"source0": {"uri": "file://gone.mp4"}}, "E DS301 uri"),
+    ({"tracker": {"ll_lib_file": "gone.so"}}, "E DS301 ll-lib-file"),
+    ({"secondary_gie0": {"gie_unique_id": 1}}, "E DS803 gie-unique-id"),
+    ({"primary_gie": {"gie_unique_id": None}, "secondary_gie0": {"gie_unique_id": None},
+      "second": {"gie_unique_id": 2}}, "E DS803 gie-unique-id"),
+    ({"secondary_gie0": {"operate_on_gie_id": 5}}, "E DS804 operate-on-gie-id"),
+    ({"secondary_gie0": {"operate_on_gie_id": None}, "second": {"operate_on_gie_id": 1}},
+     "E DS804 operate-on-gie-id"),
+    ({"primary_gie": {"gie_unique_id": None}}, "E DS804 operate-on-gie-id"),
+    ({"primary_gie": {"gie_unique_id": None}, "secondary_gie0": {"operate_on_gie_id": None}}, ""),
+    ({"primary_gie": {"enable": 0}}, "E DS804 enable"),
+    ({"secondary_gie1": THIRD}, ""),
+    ({"secondary_gie1": {**THIRD, "operate_on_gie_id": 2}}, "E DS804 operate-on-gie-id"),
+    ({"streammux": {"batch_size": 4}}, "W DS805 batch-size"),
+    (TWO, "W DS806 batch-size"),
+    ({**TWO, "primary_gie": AT_TWO}, ""),
+    ({**TWO, "primary_gie": {"batch_size": 2}}, "W DS501 model-engine-file"),
+    ({"application": {"global_gpu_id": 1}, "secondary_gie0": {"gpu_id": 0}},
+     "W DS501 model-engine-file"),
+    ({"source0": {"type": 2, "num_sources": 4}}, ""),
+    (LISTED, "W DS806 batch-size"),
+    ({**LISTED, "primary_gie": {**AT_TWO, "batch_size": 9}}, ""),
+    ({**LISTED, "source_list": {"use_nvmultiurisrcbin": 1, "max_batch_size": 2},
+      "primary_gie": {**AT_TWO, "batch_size": 9}}, ""),
+    ({**LISTED, "source_attr_all": None}, "E DS807 source-list"),
+    ({**LISTED, "source_list": {"list": VIDEO, "num_source_bins": 2}}, "E DS807 num-source-bins"),
+    ({**LISTED, "source_list": {"list": "http://camera"}}, "E DS807 list"),
+    ({"tracker": {"enable": 0}}, "E DS808 classifier-async-mode"),
+    ({"tracker": None, "second": {"classifier_async_mode": 0}}, ""),
+    ({"primary_gie": {"network_mode": 1}}, "W DS809 network-mode"),
+    ({"primary_gie": {"batchsize": 1}}, "W DS201 batchsize"),
+    ({"primary_gie": {"labelfile_path": "labels.txt"}, "first": {"labelfile_path": None}},
+     "W DS809 labelfile-path"),
+    ({"first": {"input_tensor_from_meta": 1}}, "W DS809 input-tensor-from-meta"),
+    ({"source0": {"enable": 0}}, "E DS810 source0"),
+    ({"secondary_gie0": {"operate_on_class_ids": "3"}}, "E DS811 operate-on-class-ids"),
+    ({"secondary_gie0": {"operate_on_class_ids": "0;3;"}}, "W DS811 operate-on-class-ids"),
+    ({"primary_gie": {"input_tensor_meta": 1}}, "E DS812 input-tensor-meta"),
+    ({"primary_gie": {"input_tensor_meta": 1}, "pre_process": {"enable": 1}}, ""),
+    ({"traker": {"enable": 1}}, "W DS209 traker"),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("changes", "expected"), CASES, ids=str)
+def test_app(folder, changes, expected):
+    assert told(write_app(folder, **changes), deepstream="9.1") == listed(expected)
+
+
+def test_a_config_that_an_app_names_is_judged_only_through_it(folder):
+    app = write_app(folder)
+    second = folder.path / "sub/second.txt"
+    assert "E DS210 gie-unique-id" in told(second)
+    assert told([second, app]) == told(folder.path) == []
+
+
+def test_a_yaml_app_counts_the_sources_in_its_csv(folder):
+    folder.config()
+    app = folder.write(
+        "app.yml",
+        "source:\n  csv-file-path: s.csv\nstreammux:\n  batch-size: 1\n"
+        "primary-gie:\n  enable: 1\n  config-file: infer.txt\n",
+    )
+    assert told(app) == ["E DS301 csv-file-path"]
+    folder.write("s.csv", f"# cameras\nenable,type,uri,num-sources\n1,3,{VIDEO},1\n0,3,x,5\n")
+    assert told(app) == []
+    folder.write("s.csv", f"enable,type,uri,num-sources\n1,3,{VIDEO},3\n")
+    assert told(app) == ["W DS805 batch-size", "W DS806 batch-size"]
+    folder.write("s.csv", f"enable,type,uri,num-sources\n1,3,{VIDEO},1\n\n")
+    assert told(app) == ["E DS104 csv-file-path"]
+
+
+def test_one_note_for_all_of_deepstreams_files(folder):
+    app = write_app(folder, source1=APP["source0"], tracker={"ll_lib_file": VIDEO[7:]})
+    assert [finding.code for finding in validate(app).findings].count("DS302") == 1
+
+
+def test_a_cameras_password_is_not_shown(folder):
+    app = write_app(folder, **LISTED | {"source_list": {"list": "http://me:s3cr@t@camera/1"}})
+    (finding,) = [f for f in validate(app).findings if f.code == "DS807"]
+    assert finding.source == "list=http://me:******@camera/1"
+    assert "s3cr" not in finding.message

@@ -1,0 +1,202 @@
+"""The command's output and flags, the search in folders, and bad input."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from dsgen import validate
+from dsgen.validation.manual import MANUALS
+from dsgen.validation.reference import PAGES
+from tests.support import ROOT, SHARED, needs_shared
+from tests.validation.setups import told
+
+
+def test_text_marks_the_span(folder, cli):
+    folder.config("\tinterval = soon")
+    result = cli("validate", "infer.txt", "--deepstream", "7.1")
+    assert result.exit_code == 1
+    assert result.stdout.splitlines()[:4] == [
+        "error[DS104]: `interval` needs a whole number, not `soon`",
+        "  --> infer.txt:10:13",
+        "10 |     interval = soon",
+        "   |                ^^^^",
+    ]
+    assert result.stdout.endswith("checked 1 file for DeepStream 7.1: 1 error\n")
+
+
+def test_machine_formats(folder, cli):
+    folder.config("100%=1", name="a,b.txt")
+    reports = {
+        f: cli("validate", "a,b.txt", "--format", f).stdout for f in ("json", "github", "sarif")
+    }
+    finding = json.loads(reports["json"])["findings"][-1]
+    assert [finding[name] for name in ("code", "severity", "file", "line", "key")] == [
+        *("DS201", "warning", "a,b.txt", 10, "100%")
+    ]
+    assert re.match(
+        r"::warning file=a%2Cb.txt,line=10,.*100%25.*%0Ahelp", reports["github"].splitlines()[-1]
+    )
+    (run,) = json.loads(reports["sarif"])["runs"]
+    place = run["results"][-1]["locations"][0]["physicalLocation"]
+    assert place["artifactLocation"]["uri"] == "a%2Cb.txt"
+    assert place["region"] == {"startLine": 10, "startColumn": 1, "endColumn": 5}
+    assert [rule["id"] for rule in run["tool"]["driver"]["rules"]] == ["DS201", "DS502"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "status"),
+    [
+        ("", 0),
+        ("--strict", 1),
+        ("--strict --ignore ds5,DS201", 0),
+        ("--ignore DS999", 2),
+        ("--map models", 2),
+        ("--deepstream 3", 2),
+        ("--diff --format json", 2),
+    ],
+)
+def test_exit_status(folder, cli, flags, status):
+    folder.config("typo=1")
+    assert cli("validate", "infer.txt", *flags.split()).exit_code == status
+
+
+def test_a_comment_waives_a_finding_on_the_next_line(folder):
+    assert folder.check("# dsgen: ignore DS201\nmine=1\nyours=1") == ["W DS201 yours"]
+
+
+def test_a_folder_is_searched_for_configs_alone(folder):
+    folder.write("tracker.yml", "%YAML:1.0\nReID:\n  onnxFile: reid.onnx\n")
+    folder.write("triton.txt", "infer_config {\n  unique_id: 1\n}\n")
+    folder.write("preprocess.txt", "[property]\ntarget-unique-ids=1\nnetwork-input-order=0\n")
+    folder.write("mux.txt", "[property]\nalgorithm-type=1\nbatch-size=4\n")
+    folder.write("test1.yml", "streammux:\n  batch-size: 1\nprimary-gie:\n  config-file-path: x\n")
+    folder.write("noise.txt", bytes(range(256)))
+    folder.write(".git/old.txt", "[property]\nbatch-size=0")
+    (folder.path / "circle").symlink_to(".")
+    os.mkfifo(folder.path / "pipe.txt")
+    configs = folder.config(), folder.write("sub/bad.cfg", "\ufeff[Property]\nonnx-file=m.onnx")
+    result = validate(folder.path)
+    assert result.files == configs
+    assert [f.code for f in result.findings if f.severity != "note"] == ["DS101"]
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 60))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code"),
+    [
+        ("labels.txt", "a\nb\nc\n", "DS101"),
+        ("tracker.yml", "BaseConfig:\n  a: 1\n", "DS103"),
+        ("empty.txt", "", "DS103"),
+        ("binary.txt", bytes(range(256)) * 9, "DS101"),
+        ("binary.yml", bytes(range(256)) * 9, "DS1"),
+        ("wide.txt", "[property]\n".encode("utf-16"), "DS101"),
+        ("wide.yml", "property:\n".encode("utf-16"), "DS001"),
+        ("huge.txt", "[property]\n" + "#" * (1 << 20), "DS001"),
+        ("bomb.yml", BOMB + "property:\n  offsets: *a59\n", "DS104"),
+        ("deep.yml", "property: " + "[" * 100_000, "DS001"),
+    ],
+    ids=lambda value: value if "." in str(value[:12]) else "",
+)
+def test_a_bad_file_is_one_finding_and_the_others_are_checked(folder, name, content, code):
+    findings = told([folder.write(name, content), folder.config("typo=1")])
+    findings.remove("W DS201 typo")
+    assert [finding[: 2 + len(code)] for finding in findings] == [f"E {code}"]
+
+
+def test_paths_that_cannot_be_read(folder):
+    (folder.path / "loop.txt").symlink_to("loop.txt")
+    os.mkfifo(folder.path / "pipe.txt")
+    for name in ("loop.txt", "pipe.txt", "gone.txt", "x" * 300):
+        assert told(folder.path / name) == ["E DS100 None"]
+    assert told(folder.path) == ["W DS002 None"]
+    for key in ("onnx_file", "labelfile_path", "custom_lib_path", "mean_file"):
+        assert folder.check(**{key: "loop.txt"})[0].startswith("E DS108")
+        assert any(line.startswith("E DS304") for line in folder.check(**{key: "pipe.txt"}))
+
+
+def test_skip_files_imports_nothing_heavy(folder):
+    code = (
+        "import sys; from dsgen.cli import main\n"
+        "main(['validate', '--skip-files', sys.argv[1]], standalone_mode=False)\n"
+        "print(*sys.modules)"
+    )
+    command = [sys.executable, "-c", code, folder.config()]
+    loaded = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+    assert not {"numpy", "onnx", "google", "jinja2", "rich", "elftools", "yaml"} & set(
+        loaded.split()
+    )
+
+
+def test_the_work_grows_with_the_number_of_configs(folder):
+    def calls(count):
+        for number in range(count):
+            folder.config(name=f"c{number}.txt")
+        counted = []
+        sys.setprofile(lambda *_: counted.append(None))
+        try:
+            assert len(validate(folder.path).files) == count
+        finally:
+            sys.setprofile(None)
+        return len(counted)
+
+    calls(1)
+    assert calls(10) * 11 > calls(100)
+
+
+def test_the_pre_commit_hook_runs(folder, cli):
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    command = [*hook["entry"].split()[1:], *hook["args"]]
+    assert re.search(hook["files"], folder.config().name)
+    assert cli(*command).exit_code == 0
+    folder.config(batch_size=0)
+    assert cli(*command).exit_code == 1
+
+
+def test_every_code_has_a_manual_and_every_manual_a_rule():
+    sources = (path for path in (ROOT / "dsgen").rglob("*.py") if path.name != "log_signs.py")
+    used = {
+        code for path in sources for code in re.findall(r'"(DS\d{3})"', path.read_text("utf-8"))
+    }
+    assert used == set(MANUALS)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_reference_pages_are_current(name):
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    assert page == PAGES[name](), "run `python -m dsgen.validation.reference docs`"
+
+
+@needs_shared
+def test_the_reference_cases():
+    cases = sorted((SHARED / "cases").glob("*/expect.json"))
+    assert len(cases) >= 21
+    for path in cases:
+        case = json.loads(path.read_text())
+        found = told(path.parent / case["entry"], deepstream=case["deepstream"])
+        verdict = {"E": "error", "W": "warning", "c": "clean"}[min(found, default="clean")[0]]
+        assert verdict == case["verdict"], path
+        assert {line.split()[2] for line in found} <= set(case["keys"]), path
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("vendor", "release"),
+    [
+        ("DeepStream", "9.1"),
+        ("deepstream_tao_apps", "8.0"),
+        ("deepstream_python_apps", "7.1"),
+        ("DeepStream-Yolo", "7.1"),
+    ],
+)
+def test_published_configs_have_no_error(vendor, release):
+    together = validate(SHARED / "configs" / vendor, deepstream=release, skip_files=True)
+    assert together.passed() and len(together.files) >= 14
+    for file in (file for file in together.files if file.suffix != ".csv"):
+        assert validate(file, deepstream=release, skip_files=True).passed(), file

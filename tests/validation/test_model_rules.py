@@ -1,0 +1,196 @@
+"""The model's inputs and outputs, and an engine's contents, against the config."""
+
+import os
+
+import numpy as np
+import pytest
+
+from dsgen import validate
+from dsgen.files import sha256
+from dsgen.manifest import EngineRecord, Manifest
+from tests.engine.plans import with_prefix
+from tests.validation.setups import ELSEWHERE, ENGINE, listed
+
+RAW = {"network_type": 100, "output_tensor_meta": 1}
+NHWC = "float[N,32,32,3] x"
+ALONE = {"onnx_file": None}
+
+
+def at_batch(size):
+    return {"batch_size": size, "model_engine_file": f"m.onnx_b{size}_gpu0_fp16.engine"}
+
+
+# fmt: off
+INPUTS = [
+    (NHWC, {}, "E DS402 network-input-order"),
+    (NHWC, {"network_input_order": 1}, "E DS402 network-input-order"),
+    (NHWC, {"infer_dims": "3;32;32"}, "E DS402 network-input-order"),
+    (NHWC, {"network_input_order": 1, "infer_dims": "3;32;32"}, ""),
+    (NHWC, {"network_input_order": 1, "infer_dims": "32;32;3"}, "E DS404 infer-dims"),
+    (NHWC, {"network_input_order": 1, "infer_dims": "3;32;32", "release": "5.1"},
+     "W DS203 network-input-order, E DS402 network-input-order"),
+    ("float[N,3,32,32] x", {"network_input_order": 1}, "E DS402 network-input-order"),
+    ("float[N,3,32,32] x", {"model_color_format": 2}, "E DS403 model-color-format"),
+    ("float[N,1,32,32] x", {}, "E DS403 model-color-format"),
+    ("float[N,1,32,32] x", {"model_color_format": 2}, ""),
+    ("float[N,6,32,32] x", {}, "E DS403 onnx-file"),
+    ("float[N,6,32,32] x", {"input_tensor_from_meta": 1}, ""),
+    ("float[N,3,32,32] x", {"infer_dims": "3;64;64"}, "E DS404 infer-dims"),
+    ("float[N,3,32,32] x", {"infer_dims": "32;32;3", "skip_files": True}, "E DS403 infer-dims"),
+    ("float[N,3,H,W] x", {}, "E DS405 infer-dims"),
+    ("float[N,3,H,W] x", {"infer_dims": "3;0;0"}, "E DS405 infer-dims"),
+    ("float[N,3,H,W] x", {"infer_dims": "3;-1;-1"}, "E DS404 infer-dims, W DS208 infer-dims"),
+    ("float[N,3,H,W] x", {"infer_dims": "3;64;64"}, ""),
+    ("uint8[N,3,32,32] x", {}, "E DS406 onnx-file"),
+    ("float16[N,3,32,32] x", {"release": "6.3"}, ""),
+    ("float[N,32,32] x", {}, "E DS407 onnx-file"),
+    ("float[N,3,32,32] x, float[N,2] size", {}, "E DS408 onnx-file"),
+    ("float[N,3,32,32] x, float[N,2] size", {"custom_lib_path": ELSEWHERE}, ""),
+    ("float[1,3,32,32] x", at_batch(4), ""),
+    ("float[8,3,32,32] x", {}, ""),
+    ("float[N,3,32,32] x", {"force_implicit_batch_dim": 1}, "E DS412 force-implicit-batch-dim"),
+    ("float[N,3,32,32] x", {"output_blob_names": "cov;bbox"}, ""),
+    ("float[N,3,32,32] x", {"output_blob_names": "cov; bbox"}, "W DS411 output-blob-names"),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("image", "changes", "expected"), INPUTS, ids=str)
+def test_input(folder, image, changes, expected):
+    folder.model(image=image)
+    assert sorted(folder.check(**changes)) == sorted(listed(expected))
+
+
+@pytest.mark.parametrize(
+    ("declared", "target", "batch", "expected"),
+    [
+        (1, [1, 48], 1, ""),
+        (1, [1, 48], 2, "E DS409 batch-size"),
+        ("N", [1, -1], 2, "E DS409 batch-size"),
+        (8, [8, 48], 1, "E DS409 onnx-file"),
+        (8, [8, 48], 8, "E DS409 batch-size"),
+        (1, [-1, 48], 16, ""),
+    ],
+)
+def test_only_a_baked_in_batch_is_a_fault(folder, declared, target, batch, expected):
+    text = f"(float[{declared},3,4,4] x) => (float[{declared},48] y) {{ y = Reshape(x, to) }}"
+    folder.graph(text, to=target)
+    assert folder.check(**RAW, **at_batch(batch)) == listed(expected)
+
+
+def test_the_help_for_a_faulty_model_is_a_command(folder, monkeypatch):
+    monkeypatch.chdir(folder.path)
+    folder.model(image="uint8[N,3,32,32] x")
+    assert (
+        "`dsgen rewrite m.onnx -o m-rewritten.onnx`" in validate(folder.config()).findings[0].help
+    )
+
+
+@pytest.mark.parametrize(
+    ("output", "nodes", "release", "expected"),
+    [
+        ("float[12,4] y", "y = Reshape(x, rows)", "9.1", "E DS410 onnx-file"),
+        ("float y", "y = ReduceMean<keepdims=0>(x)", "9.1", "E DS410 onnx-file"),
+        ("float[N] y", "y = ReduceMean<keepdims=0, axes=[1,2,3]>(x)", "9.1", ""),
+        ("float[N] y", "y = ReduceMean<keepdims=0, axes=[1,2,3]>(x)", "6.3", "E DS410 onnx-file"),
+        ("float[4,K] y", "i = NonZero(x) y = Cast<to=1>(i)", "9.1", "E DS410 onnx-file"),
+        (
+            "float[K,4] y",
+            "i = NonZero(x) t = Transpose(i) y = Cast<to=1>(t)",
+            "9.1",
+            "E DS410 onnx-file",
+        ),
+        ("float[N,C,H,W] y", "y = Relu(x)", "9.1", ""),
+        ("int16[N,3,4,4] y", "y = Cast<to=5>(x)", "9.1", "E DS413 onnx-file"),
+        ("uint8[N,3,4,4] y", "y = Cast<to=2>(x)", "9.1", ""),
+        ("uint8[N,3,4,4] y", "y = Cast<to=2>(x)", "6.3", "E DS413 onnx-file"),
+    ],
+)
+def test_output(folder, output, nodes, release, expected):
+    folder.graph(f"(float[N,3,4,4] x) => ({output}) {{ {nodes} }}", rows=[-1, 4])
+    assert folder.check(**RAW, release=release) == listed(expected)
+
+
+def test_a_quantised_model_needs_no_calibration(folder):
+    nodes = "q = QuantizeLinear(x, s) y = DequantizeLinear(q, s)"
+    folder.graph(f"(float[N,3,4,4] x) => (float[N,3,4,4] y) {{ {nodes} }}", s=np.float32(1))
+    assert folder.check(**RAW, network_mode=1) == []
+    int8 = ENGINE.replace("fp16", "int8")
+    assert folder.check(**RAW, network_mode=1, model_engine_file=int8) == [
+        "W DS501 model-engine-file"
+    ]
+
+
+def test_a_damaged_model_is_one_error(folder):
+    folder.write("m.onnx", "version https://git-lfs.github.com/spec/v1\n")
+    assert folder.check() == ["E DS304 onnx-file"]
+
+
+SIZES = [(1, 3, 16, 16), (1, 3, 32, 32), (1, 3, 64, 64)]
+# fmt: off
+ENGINES = [
+    ({"profile": 4}, ALONE, ""),
+    ({"profile": 4}, {"onnx_file": "gone.onnx"}, ""),
+    ({"profile": 4}, {**ALONE, "batch_size": 5}, "E DS505 batch-size"),
+    ({"profile": 4}, {"batch_size": 5}, "W DS505 batch-size"),
+    ({"image": (8, 3, 32, 32)}, {**ALONE, "batch_size": 4}, ""),
+    ({"image": (8, 3, 32, 32)}, {**ALONE, "infer_dims": "3;32;32"}, "E DS505 batch-size"),
+    ({"profile": 4}, {**ALONE, "infer_dims": "3;64;64"}, "E DS506 infer-dims"),
+    ({"image": (1, 3, -1, -1), "profile": SIZES}, ALONE, ""),
+    ({"image": (1, 3, -1, -1), "profile": SIZES}, {**ALONE, "infer_dims": "3;32;32"}, ""),
+    ({"image": (1, 3, -1, -1), "profile": SIZES}, {**ALONE, "infer_dims": "3;48;48"},
+     "E DS506 infer-dims"),
+    ({"image": (1, 32, 32, 3)}, ALONE, "E DS402 network-input-order"),
+    ({"image": ((1, 3, 32, 32), 1)}, ALONE, "E DS406 model-engine-file"),
+    ({"profile": 4, "version": (8, 6, 1, 6)}, ALONE, "E DS507 model-engine-file"),
+    ({"profile": 4, "version": (8, 6, 1, 6)}, {}, "W DS507 model-engine-file"),
+    ({"profile": 4, "version": (8, 6, 1, 6)}, {**ALONE, "release": "7.0"}, ""),
+    ({"profile": 4, "version": (8, 6, 1, 6)}, {**ALONE, "release": None},
+     "W DS507 model-engine-file"),
+    ({"profile": 4}, {"network_mode": 0}, "W DS510 model-engine-file"),
+    ({"profile": 4}, {**ALONE, "num_detected_classes": 2}, "W DS606 num-detected-classes"),
+    ({"profile": 4}, {**ALONE, "network_type": 2}, "E DS601 model-engine-file"),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("engine", "changes", "expected"), ENGINES, ids=str)
+def test_engine(folder, engine, changes, expected):
+    folder.engine(**engine)
+    assert folder.check(**changes) == listed(expected)
+
+
+def test_any_name_serves_for_an_engine_that_loads(folder):
+    folder.engine("mine.plan", profile=4)
+    assert folder.check(model_engine_file="mine.plan") == []
+
+
+def test_files_that_tensorrt_cannot_load(folder):
+    plan = folder.engine(profile=1).read_bytes()
+    for content in (with_prefix(plan, task="detect"), b"vtrt" + plan[4:], plan[:100], b""):
+        folder.write(ENGINE, content)
+        assert folder.check(**ALONE) == ["E DS508 model-engine-file"]
+        assert folder.check() == ["W DS508 model-engine-file"]
+
+
+def test_a_size_beyond_reason_is_not_run(folder):
+    folder.model(image="float[N,3,H,W] x")
+    config = folder.config(infer_dims="3;1000000;1000000", **at_batch(2))
+    assert "DS003" in [finding.code for finding in validate(config).findings]
+
+
+def test_an_engine_is_stale_by_the_manifest(folder):
+    engine, model = folder.engine(profile=1), folder.path / "m.onnx"
+    record = EngineRecord(sha256(model), "10.16", sha256(engine))
+    folder.write(
+        "dsgen.json", Manifest(engines={ENGINE: record}, files={"m.onnx": sha256(model)}).to_json()
+    )
+    assert folder.check() == []
+    folder.model(image="float[B,3,32,32] x")
+    assert folder.check() == ["W DS509 model-engine-file"]
+    folder.engine(profile=2)  # as when nvinfer has built it again
+    os.utime(model, (0, 0))
+    assert folder.check() == []
+    os.utime(model)
+    os.utime(engine, (0, 0))
+    assert folder.check() == ["W DS509 model-engine-file"]

@@ -1,0 +1,156 @@
+"""Parsers, libraries, class counts and labels against the outputs."""
+
+import numpy as np
+import pytest
+
+from dsgen import validate
+from tests.validation.setups import DETECTNET, ELSEWHERE, STOCK, listed
+
+CLASSIFIER = {"network_type": 1, "labelfile_path": "row.txt"}
+SEGMENTER = {"network_type": 2}
+SSD = {"detection_boxes": "9,4", "detection_scores": "9", "detection_classes": "9"}
+NMS = {"count": "int32 1", "boxes": "9,4", "scores": "9", "classes": "9"}
+DETR = {"pred_boxes": "9,4", "pred_logits": "9,3"}
+MRCNN = {"generate_detections": "9,6", "mask_fcn_logits/BiasAdd": "9,3,4,4"}
+YOLO = {"custom_lib_path": ELSEWHERE, "parse_bbox_func_name": "NvDsInferParseYolo"}
+MASKS = {
+    "network_type": 3,
+    "cluster_mode": 4,
+    "output_instance_mask": 1,
+    "custom_lib_path": STOCK,
+    "parse_bbox_instance_mask_func_name": "NvDsInferParseCustomMrcnnTLTV2",
+}
+MISFIT = "E DS604 parse-bbox-func-name"
+
+
+def stock(name, **more):
+    return {"custom_lib_path": STOCK, "parse_bbox_func_name": f"NvDsInferParseCustom{name}", **more}
+
+
+# fmt: off
+CASES = [
+    ({"out": "21,6"}, {}, "E DS601 parse-bbox-func-name"),
+    ({"probs": "3"}, {"num_detected_classes": None}, "E DS601 network-type"),
+    ({"cov": "float16 3,2,2", "bbox": "12,2,2"}, {}, "E DS601 parse-bbox-func-name"),
+    ({"out": "21,6"}, {**YOLO, "custom_lib_path": None}, "E DS602 parse-bbox-func-name"),
+    (DETECTNET, {**YOLO, "custom_lib_path": None}, "W DS602 parse-bbox-func-name"),
+    ({"out": "21,6"}, {**YOLO, "custom_lib_path": STOCK}, "E DS603 parse-bbox-func-name"),
+    ({"out": "21,6"}, YOLO, ""),
+    ({"boxes": "21,4", "scores": "21,1", "classes": "21,1"}, YOLO, ""),
+    ({"out": "7,21"}, YOLO, MISFIT),
+    ({"out": "7,21"}, {**YOLO, "parse_bbox_func_name": "Mine"}, ""),
+    ({"out": "21,6"}, {**YOLO, "cluster_mode": 4}, "W DS607 cluster-mode"),
+    ({"out": "10,6"}, {**YOLO, "cluster_mode": 4}, ""),
+    (SSD, stock("TfSSD"), ""),
+    ({**SSD, "detection_classes": "int32 9"}, stock("TfSSD"), MISFIT),
+    ({**SSD, "detection_scores": "9,3"}, stock("TfSSD"), MISFIT),
+    (NMS, stock("TfSSD"), MISFIT),
+    (NMS, stock("BatchedNMSTLT"), ""),
+    ({**NMS, "classes": "int32 9"}, stock("EfficientDetTAO"), MISFIT),
+    ({**NMS, "classes": "int32 9"},
+     stock("BatchedNMSTLT", num_detected_classes=1, labelfile_path=None), ""),
+    (NMS, stock("NMSTLT"), MISFIT),
+    ({"rows": "1,9,7", "count": "1,1,1"}, stock("NMSTLT"), ""),
+    (DETR, stock("RTDETRTAO"), ""),
+    (DETR, stock("RTDETRTAO", release="8.0"), "E DS603 parse-bbox-func-name"),
+    (DETR, stock("RTDETRTAO", num_detected_classes=2), "E DS606 num-detected-classes"),
+    (DETR, stock("DDETRTAO"), "E DS609 parse-bbox-func-name"),
+    ({**DETR, "pred_logits": "9,4"}, stock("DDETRTAO"), ""),
+    ({"out": "8,21"}, stock("YoloV11OBB"), ""),
+    ({"conv2d_cov/Sigmoid": "3,2,2", "conv2d_bbox": "12,2,2"}, stock("Resnet", release="6.3"), ""),
+    ({"conv2d_cov/Sigmoid": "3,2,2", "conv2d_bbox": "12,2,2"}, stock("Resnet"),
+     "E DS609 parse-bbox-func-name"),
+    (MRCNN, stock("MrcnnTLTV2"), "E DS605 parse-bbox-func-name"),
+    (MRCNN, MASKS, ""),
+    (MRCNN, {**MASKS, "cluster_mode": 2}, "E DS608 cluster-mode"),
+    (MRCNN, {**MASKS, "custom_lib_path": None}, "E DS608 custom-lib-path"),
+    (MRCNN, {**MASKS, "output_instance_mask": 0}, "W DS608 output-instance-mask"),
+    (DETECTNET, {"output_instance_mask": 1}, "E DS608 cluster-mode"),
+    (DETECTNET, {"num_detected_classes": None}, "E DS606 num-detected-classes"),
+    (DETECTNET, {"num_detected_classes": 2}, "W DS606 num-detected-classes"),
+    (DETECTNET, {"cluster_mode": None}, "W DS607 cluster-mode"),
+    (DETECTNET, {"cluster_mode": None, "release": "5.1"}, ""),
+    (DETECTNET, {"cluster_mode": 1}, "W DS607 cluster-mode"),
+    (DETECTNET, {"cluster_mode": 1, "more": "[class-attrs-all]\nminBoxes=2"}, ""),
+    (DETECTNET, {"disable_output_host_copy": 1}, "E DS611 disable-output-host-copy"),
+    (DETECTNET, {"network_type": 100}, "W DS612 output-tensor-meta"),
+    ({"probs": "3"}, CLASSIFIER, ""),
+    ({"probs": "3,1,1"}, CLASSIFIER, ""),
+    ({"probs": "1,3"}, CLASSIFIER, "E DS601 network-type"),
+    ({"probs": "int64 3"}, CLASSIFIER, "E DS601 network-type"),
+    ({"probs": "3"}, {**CLASSIFIER, **YOLO}, "W DS605 parse-bbox-func-name"),
+    ({"probs": "3"}, {**CLASSIFIER, "more": "[class-attrs-all]\ntopk=1"},
+     "W DS209 class-attrs-all"),
+    ({"probs": "3"}, {"network_type": 1}, "E DS701 labelfile-path"),
+    ({"a": "1", "b": "1", "c": "1"}, {"network_type": 1}, ""),
+    ({"probs": "4"}, CLASSIFIER, "W DS702 labelfile-path"),
+    ({"a": "3", "b": "3"}, CLASSIFIER, "W DS702 labelfile-path"),
+    ({"probs": "3"}, {**CLASSIFIER, "labelfile_path": None}, "E DS704 labelfile-path"),
+    ({"probs": "3"}, {**CLASSIFIER, "labelfile_path": None, "output_tensor_meta": 1}, ""),
+    ({"map": "3,32,32"}, SEGMENTER, ""),
+    ({"map": "32,32,3"}, SEGMENTER, "E DS601 segmentation-output-order"),
+    ({"map": "32,32,3"}, {**SEGMENTER, "segmentation_output_order": 1}, ""),
+    ({"map": "int32 1,32,32"}, SEGMENTER, "E DS601 network-type"),
+    ({"map": "4,32,32"}, SEGMENTER, "E DS606 num-detected-classes"),
+    ({"map": "3,8,8"}, SEGMENTER, "E DS601 onnx-file"),
+    ({"map": "4,8,8"}, {**SEGMENTER, "release": "6.3"}, ""),
+]
+# fmt: on
+
+
+@pytest.mark.parametrize(("outputs", "changes", "expected"), CASES, ids=str)
+def test_parser(folder, outputs, changes, expected):
+    folder.write("row.txt", "a;b;c;\n")
+    folder.model(outputs)
+    assert folder.check(**changes) == listed(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a\nb\nc", ""),
+        ("a;x\nb;y\nc;z\n\n\n", ""),
+        ("a;b;c\n", "E DS701 labelfile-path"),
+        ("a\nb\n", "W DS702 labelfile-path"),
+        ("a\n\nc\n", "W DS703 labelfile-path"),
+        ("a\r\nb\r\nc\r\n", "W DS703 labelfile-path"),
+        ("\ufeffa\nb\nc\n", "W DS703 labelfile-path"),
+        ("a\nb\n" + "é" * 64, "W DS703 labelfile-path"),
+    ],
+    ids=ascii,
+)
+def test_detector_labels(folder, text, expected):
+    folder.write("labels.txt", text)
+    assert folder.check() == listed(expected)
+
+
+@pytest.mark.parametrize(("last", "expected"), [("Softmax", ""), ("Identity", "W DS610 onnx-file")])
+def test_logits(folder, last, expected):
+    nodes = f"f = Flatten(x) z = MatMul(f, w) y = {last}(z)"
+    folder.graph(f"(float[N,3,2,2] x) => (float[N,3] y) {{ {nodes} }}", w=np.ones((12, 3)))
+    folder.write("row.txt", "a;b;c")
+    assert folder.check(**CLASSIFIER) == listed(expected)
+
+
+def test_a_library_is_read_and_never_loaded(folder):
+    folder.library("""
+        extern "C" int Imported();
+        extern "C" int ParseBoxes() { return Imported(); }
+        extern "C" void NvDsInferInitializeInputLayers() {}
+        void Mangled() {}
+        __attribute__((constructor)) static void on_load() { __builtin_trap(); }
+    """)
+    folder.model(image="float[N,3,32,32] x, float[N,2] size")
+
+    def helps(name):
+        config = folder.config(custom_lib_path="lib.so", parse_bbox_func_name=name)
+        return [f.help for f in validate(config).findings if f.severity != "note"]
+
+    assert helps("ParseBoxes") == []
+    assert helps("ParseBoxs") == ["did you mean `ParseBoxes`?"]
+    assert 'extern "C"' in helps("Mangled")[0]
+    assert len(helps("Imported")) == 1
+    whole = (folder.path / "lib.so").read_bytes()
+    for length in range(0, len(whole) - 64, 997):
+        folder.write("lib.so", whole[:length])
+        assert "E DS304 custom-lib-path" in folder.check(custom_lib_path="lib.so")
