@@ -48,7 +48,8 @@ def _detectnet(given: ParserInput, coverage: Array, offsets: Array) -> Boxes:
     return Boxes(given.clipped(corners.reshape(-1, 4)), numbers(coverage, len(classes)), classes)
 
 
-def _tf_ssd(given: ParserInput) -> Boxes:
+def detections(given: ParserInput) -> Boxes:
+    """The tensors of the TfSSD parser, not yet clipped."""
     corners, scores, classes = (
         given.named(f"detection_{name}") for name in ("boxes", "scores", "classes")
     )
@@ -56,11 +57,13 @@ def _tf_ssd(given: ParserInput) -> Boxes:
     declared = given.outputs.get("num_detections")
     if declared is not None and declared.dtype == np.float32 and 0 <= declared.flat[0] < count:
         count = int(declared.flat[0])
-    boxes = Boxes(
-        given.clipped(given.in_pixels(numbers(corners, count, 4)[:, _XY_FROM_YX])),
-        numbers(scores, count),
-        class_ids(numbers(classes, count)),
-    )
+    pixels = given.in_pixels(numbers(corners, count, 4)[:, _XY_FROM_YX])
+    return Boxes(pixels, numbers(scores, count), class_ids(numbers(classes, count)))
+
+
+def _tf_ssd(given: ParserInput) -> Boxes:
+    boxes = detections(given)
+    boxes = replace(boxes, corners=given.clipped(boxes.corners))
     return boxes[(boxes.sizes > 0).all(axis=1)]
 
 
@@ -127,8 +130,7 @@ def _deformable_detr(given: ParserInput) -> Boxes:
     read = numbers(scores, 4 * (queries - 1) + count)
     rows = read[4 * np.arange(queries)[:, None] + np.arange(count)]
     boxes = Boxes(corners, rows.max(axis=1), rows.argmax(axis=1))
-    passes = boxes.scores >= np.array([given.threshold(found) for found in boxes.classes.tolist()])
-    return boxes[passes & (boxes.classes != 0)].best_first()[:-1][:199]
+    return boxes[given.passes(boxes) & (boxes.classes != 0)].best_first()[:-1][:199]
 
 
 def _rt_detr(given: ParserInput) -> Boxes:

@@ -1,12 +1,13 @@
 """Output tensors, read the way C++ parsers read them: as bytes, whatever their type."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from dsgen.emulation.boxes import Boxes
 from dsgen.emulation.network import Outputs
 from dsgen.graph.builder import Array
+from dsgen.nvinfer.config import InferConfig
 
 
 class DoesNotFit(Exception):
@@ -18,9 +19,19 @@ class ParserInput:
     outputs: Outputs
     size: tuple[int, int]
     """The network's width and height."""
-    threshold: Callable[[int], float]
-    """A class's `pre-cluster-threshold`."""
-    class_count: int
+    config: InferConfig
+
+    @property
+    def class_count(self) -> int:
+        return int(self.config["num-detected-classes"])
+
+    def threshold(self, class_id: int) -> float:
+        return float(self.config.class_value(class_id, "pre-cluster-threshold"))
+
+    def passes(self, boxes: Boxes) -> Array:
+        """Whether each box is of a known class, and reaches that class's threshold."""
+        limits = np.array(list(map(self.threshold, boxes.classes.tolist())), np.float32)
+        return (boxes.classes >= 0) & (boxes.classes < self.class_count) & (boxes.scores >= limits)
 
     def named(self, *names: str) -> Array:
         """The float32 output with the first of these names."""

@@ -18,11 +18,10 @@ class Attribute:
     index: int
     class_id: int
     confidence: float
-    label: str | None = None
-    """Where the parser leaves it out, nvinfer looks it up in the label file."""
+    label: str | None
 
 
-ClassifierParser = Callable[[Outputs, InferConfig], Iterator[Attribute]]
+ClassifierParser = Callable[[Outputs, Labels, InferConfig], Iterator[Attribute]]
 MapParser = Callable[[Outputs, tuple[int, int], InferConfig], Array]
 
 _VEHICLES = (("coupe1", "largevehicle1", "sedan1", "suv1", "truck1", "van1"),)
@@ -32,18 +31,21 @@ def label_of(labels: Labels, row: int, column: int) -> str | None:
     return labels[row][column] if 0 <= row < len(labels) and column < len(labels[row]) else None
 
 
-def built_in_classifier(outputs: Outputs, config: InferConfig) -> Iterator[Attribute]:
+def built_in_classifier(
+    outputs: Outputs, labels: Labels, config: InferConfig
+) -> Iterator[Attribute]:
     """Each output is one attribute, and its first dimension the classes. There is no softmax."""
     for index, tensor in enumerate(outputs.values()):
         scores = np.nan_to_num(numbers(tensor, len(tensor)))
         if scores.max() > max(config["classifier-threshold"], 0):
-            yield Attribute(index, int(scores.argmax()), float(scores.max()))
+            best = int(scores.argmax())
+            yield Attribute(index, best, float(scores[best]), label_of(labels, index, best))
 
 
-def _stock_classifier(outputs: Outputs, config: InferConfig) -> Iterator[Attribute]:
+def _stock_classifier(outputs: Outputs, labels: Labels, config: InferConfig) -> Iterator[Attribute]:
     """It brings its own labels, whatever the model is."""
-    for found in built_in_classifier(outputs, config):
-        yield replace(found, label=label_of(_VEHICLES, found.index, found.class_id))
+    for found in built_in_classifier(outputs, labels, config):
+        yield replace(found, label=label_of(_VEHICLES, found.index, found.class_id) or found.label)
 
 
 def built_in_map(outputs: Outputs, size: tuple[int, int], config: InferConfig) -> Array:

@@ -103,12 +103,17 @@ def _scaled(source: Image.Image, size: tuple[int, int], kind: int) -> Array:
     pixels: Array = np.asarray(source)
     for length in size[::-1]:
         centres = (np.arange(length) + 0.5) * len(pixels) / length - 0.5
-        centres = centres.clip(0, len(pixels) - 1)
-        before = centres.astype(int)
-        after = np.minimum(before + 1, len(pixels) - 1)
-        share = (centres - before).astype(np.float32).reshape(-1, *[1] * (pixels.ndim - 1))
-        pixels = (pixels[before] * (1 - share) + pixels[after] * share).swapaxes(0, 1)
+        pixels = interpolated(pixels, centres).swapaxes(0, 1)
     return pixels.round()
+
+
+def interpolated(rows: Array, places: Array) -> Array:
+    """The rows at fractional places, each mixed from its two neighbours."""
+    places = places.clip(0, len(rows) - 1)
+    before = places.astype(int)
+    after = np.minimum(before + 1, len(rows) - 1)
+    share = (places - before).astype(np.float32).reshape(-1, *[1] * (rows.ndim - 1))
+    return np.asarray(rows[before] * (1 - share) + rows[after] * share)
 
 
 def _means(config: InferConfig, shape: tuple[int, ...]) -> Array:

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from dsgen.emulation import box_parsers, class_parsers
+from dsgen.emulation import box_parsers, class_parsers, own_parsers
 from dsgen.emulation.boxes import Boxes
 from dsgen.emulation.buffers import DoesNotFit, ParserInput
 from dsgen.emulation.class_parsers import Labels, label_of
@@ -23,6 +23,9 @@ from dsgen.nvinfer.vocabulary import ClusterMode, NetworkType
 
 Parser = TypeVar("Parser")
 
+_DETECTOR_PARSERS = {**box_parsers.DETECTOR_PARSERS, **own_parsers.DETECTOR_PARSERS}
+_MASK_PARSERS = {**box_parsers.MASK_PARSERS, **own_parsers.MASK_PARSERS}
+_CLASSIFIER_PARSERS = {**class_parsers.CLASSIFIER_PARSERS, **own_parsers.CLASSIFIER_PARSERS}
 _PARSER_KEYS = {
     NetworkType.DETECTOR: "parse-bbox-func-name",
     NetworkType.CLASSIFIER: "parse-classifier-func-name",
@@ -120,17 +123,12 @@ def _chosen(frame: Frame, built_in: Parser | None, known: Mapping[str, Parser]) 
 def _detect(frame: Frame) -> None:
     config = frame.config
     if config.network_type == NetworkType.DETECTOR:
-        parser = _chosen(frame, box_parsers.built_in, box_parsers.DETECTOR_PARSERS)
+        parser = _chosen(frame, box_parsers.built_in, _DETECTOR_PARSERS)
     elif config.cluster_mode == ClusterMode.NONE:
-        parser = _chosen(frame, None, box_parsers.MASK_PARSERS)
+        parser = _chosen(frame, None, _MASK_PARSERS)
     else:
         raise DsgenError("nvinfer would not start: masks cannot be clustered", "set cluster-mode=4")
-    given = ParserInput(
-        frame.outputs,
-        frame.placement.network,
-        lambda class_id: config.class_value(class_id, "pre-cluster-threshold"),
-        config["num-detected-classes"],
-    )
+    given = ParserInput(frame.outputs, frame.placement.network, config)
     found = [
         _object(boxes, row, frame)
         for boxes in attached(parser(given), frame.placement, config, frame.notes.append)
@@ -160,17 +158,17 @@ def _object(boxes: Boxes, row: int, frame: Frame) -> tuple[PreviewObject, Array 
 
 
 def _classify(frame: Frame) -> None:
-    parser = _chosen(frame, class_parsers.built_in_classifier, class_parsers.CLASSIFIER_PARSERS)
+    parser = _chosen(frame, class_parsers.built_in_classifier, _CLASSIFIER_PARSERS)
     whole = (0.0, 0.0, float(frame.placement.frame[0]), float(frame.placement.frame[1]))
     results = [
         PreviewObject(
             found.class_id,
-            found.label or label_of(frame.labels, found.index, found.class_id),
+            found.label,
             round(found.confidence, 6),
             whole,
             attribute=found.index,
         )
-        for found in parser(frame.outputs, frame.config)
+        for found in parser(frame.outputs, frame.labels, frame.config)
     ]
     if any(result.label is not None for result in results):
         frame.objects += results

@@ -42,9 +42,12 @@ def order_of(config: InferConfig) -> Order | None:
     precision = NetworkMode(config["network-mode"]).name.lower()
     if wants_int8 and not cache and not is_quantised(graph):
         precision = "fp16"
+    engine = _engine_path(config, onnx, precision)
+    if precision == "fp16" and is_quantised(graph):
+        precision = "int8"
     request = BuildRequest(
         onnx=onnx,
-        engine=_engine_path(config, onnx, precision),
+        engine=engine,
         inputs=dict(_input_shapes(config, graph)),
         batch=config.batch_size,
         precision=cast(BuildPrecision, precision),
@@ -54,6 +57,7 @@ def order_of(config: InferConfig) -> Order | None:
         plugins=_plugin_libraries(config),
         workspace_mib=("workspace-size" in config and config["workspace-size"]) or None,
         strongly_typed=bool(config["strongly-typed"]),
+        quantised=is_quantised(graph),
         static=all(
             tensor.shape and tensor.shape[0] == config.batch_size and None not in tensor.shape
             for tensor in graph.inputs
@@ -84,7 +88,7 @@ def _input_shapes(config: InferConfig, graph: Graph) -> Iterator[tuple[str, tupl
             )
         if tensor.shape is None or None in wanted:
             raise DsgenError(
-                f"input {tensor} has a dynamic size",
+                f"the input, {tensor}, has a dynamic size",
                 "export it with a fixed size" if index else "set `infer-dims=C;H;W`",
             )
         check_input_size(TensorInfo(tensor.name, tensor.dtype, (1, *wanted)))

@@ -25,6 +25,8 @@ class BuildRequest:
     timing_cache: Path | None = None
     workspace_mib: int | None = None
     strongly_typed: bool = False
+    quantised: bool = False
+    """The model has Q/DQ nodes, which TensorRT 8 refuses unless INT8 is on."""
     static: bool = False
     """The model fixes every dimension, its batch at `batch`, and so takes no profile."""
 
@@ -42,7 +44,7 @@ class BuildRequest:
 
     @property
     def int8(self) -> bool:
-        return self.precision in ("int8", "best")
+        return self.quantised or self.precision in ("int8", "best")
 
     @property
     def fp16(self) -> bool:

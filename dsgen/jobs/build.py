@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from dsgen.decision import Decision
 from dsgen.engine.backend import Backend, belongs_to, find_backend
 from dsgen.engine.child import follow
 from dsgen.engine.from_config import Order, order_of
@@ -17,7 +18,7 @@ from dsgen.manifest import MANIFEST_NAME, EngineRecord, Manifest, read_manifest
 from dsgen.model.plan_header import looks_like_plan
 from dsgen.nvinfer.config import InferConfig
 from dsgen.nvinfer.reader import read_configs
-from dsgen.nvinfer.releases import choose_release
+from dsgen.nvinfer.releases import Release, choose_release, release_named
 from dsgen.nvinfer.settings import Setting
 from dsgen.progress import Progress, silent
 from dsgen.version import __version__
@@ -56,7 +57,7 @@ def build(
     `gpu` and `dla_core` replace the configs' own values. Without `force`, an engine that is up to
     date is left alone. The first failure raises `DsgenError`; engines built before it are kept.
     """
-    release = choose_release(deepstream)
+    release = _release(Path(path), deepstream)
     configs = [
         _on_device(instance.config, gpu, dla_core)
         for instance in read_configs(Path(path), release.value)
@@ -81,6 +82,16 @@ def build(
             result = replace(result, notes=(*result.notes, note))
         results.append(result)
     return BuildResult((*results, *skipped), libraries)
+
+
+def _release(path: Path, wanted: str | None) -> Decision[Release]:
+    """The flag's, else the installed one, else the one that the bundle was written for."""
+    release = choose_release(wanted)
+    with concerning(path):
+        manifest = read_manifest(path if path.is_dir() else path.parent)
+        if release.is_guess and manifest and manifest.deepstream:
+            return Decision(release_named(str(manifest.deepstream)), "side file")
+    return release
 
 
 def _on_device(config: InferConfig, gpu: int | None, dla_core: int | None) -> InferConfig:

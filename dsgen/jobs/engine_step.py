@@ -17,10 +17,10 @@ from dsgen.errors import DsgenError, concerning
 from dsgen.files import replacing, sha256
 from dsgen.manifest import EngineRecord
 from dsgen.model.info import ModelInfo
+from dsgen.model.onnx_constants import external_files
 from dsgen.model.onnx_read import read_graph
 from dsgen.model.onnx_write import write_graph
 from dsgen.model.plan_file import read_plan
-from dsgen.model.tensors import FileSpan
 from dsgen.nvinfer.releases import dotted
 from dsgen.progress import Progress, silent
 
@@ -48,12 +48,14 @@ def build_engine(
     """Build, read back, and only then give the engine its name.
 
     Without `log`, the log lies beside the engine after a success, and in the system's temporary
-    folder after a failure, where it outlives a folder that the caller discards.
+    folder after a failure, where it outlives a folder that the caller discards. The caller
+    names the user's model in errors, with `concerning`.
     """
     _check_ranges(request)
     model_sha256, settings = _fingerprint(request)
-    with concerning(request.engine), replacing(request.engine) as draft:
-        draft.touch()  # a folder that cannot be written should not cost a build
+    with replacing(request.engine) as draft:
+        with concerning(request.engine):
+            draft.touch()  # a folder that cannot be written should not cost a build
         written = log or _temporary_log()
         try:
             with _with_dynamic_batch(request) as onnx:
@@ -86,15 +88,9 @@ def is_up_to_date(
     )
 
 
-def has_quantising_nodes(onnx: Path) -> bool:
-    return is_quantised(read_graph(onnx))
-
-
 def _fingerprint(request: BuildRequest) -> tuple[str, dict[str, Any]]:
     """The model's hash, and all else that decides the engine, as JSON gives it back."""
-    spans = (constant.data for constant in read_graph(request.onnx).constants.values())
-    weights = {span.path for span in spans if isinstance(span, FileSpan)}
-    extra = sorted(path for path in weights if not path.samefile(request.onnx))
+    extra = external_files(iter(read_graph(request.onnx).constants.values()), request.onnx)
     extra += filter(None, (request.calibration, *request.plugins))
     settings = {
         "inputs": {name: list(shape) for name, shape in request.inputs.items()},
@@ -122,7 +118,7 @@ def _check_ranges(request: BuildRequest) -> None:
                     "not a calibration cache of the kind that nvinfer and trtexec read",
                     "give one that starts with `TRT-<version>-EntropyCalibration2`",
                 )
-    elif request.int8 and not has_quantising_nodes(request.onnx):
+    elif request.int8 and not is_quantised(read_graph(request.onnx)):
         raise DsgenError(
             "INT8 needs ranges, and the model has no Q/DQ nodes",
             "give a calibration cache, or use fp16",
@@ -172,9 +168,9 @@ def _run(request: BuildRequest, backend: Backend, progress: Progress, log: Path)
             "check `nvidia-smi`; a container needs `--gpus all`, on a Jetson `--runtime nvidia`",
         )
     if not succeeded or not request.engine.stat().st_size:
-        raise _failure(f"TensorRT could not build the engine: {first_error(text)}", log)
+        raise _explained(text, log)
     if warning := fatal_warning(text):
-        raise _failure(warning, log)
+        raise _failure(warning, log, "`dsgen MODEL` writes a model and a config that agree")
 
 
 def _read_back(request: BuildRequest, backend: Backend, draft: Path, log: Path) -> ModelInfo:
@@ -188,8 +184,19 @@ def _read_back(request: BuildRequest, backend: Backend, draft: Path, log: Path) 
     return built
 
 
-def _failure(cause: str, log: Path) -> DsgenError:
-    return DsgenError(cause, f"the full log is {log}")
+def _explained(text: str, log: Path) -> DsgenError:
+    """The root cause, as `dsgen explain` gives it, with TensorRT's own words."""
+    from dsgen.validation.logs import causes_in  # only a failure needs its table
+
+    known = next((cause for cause in causes_in(text) if not cause.harmless), None)
+    if known is None:
+        return _failure(f"TensorRT could not build the engine: {first_error(text)}", log)
+    cause = f"the engine could not be built: {known.cause}\nTensorRT says: {first_error(text)}"
+    return _failure(cause, log, known.fix)
+
+
+def _failure(cause: str, log: Path, fix: str = "") -> DsgenError:
+    return DsgenError(cause, "; ".join(filter(None, [fix, f"the full log is {log}"])))
 
 
 def _notes(request: BuildRequest, backend: Backend, built: ModelInfo) -> tuple[str, ...]:

@@ -10,8 +10,6 @@ import sys
 import time
 from pathlib import Path
 
-from dsgen.model.onnx_read import read_graph
-from dsgen.model.plan_file import read_plan
 from tests.engine.plans import plan_bytes
 
 NEVER = (99,)
@@ -52,6 +50,8 @@ def shapes(text):
 
 
 def build(version, flags):
+    from dsgen.model.onnx_read import read_graph  # late, so that --help is quick
+
     with Path(os.environ["STANDIN_CALLS"]).open("a") as calls:
         print(json.dumps(flags), file=calls)
     print("[I] Start parsing network model")
@@ -83,6 +83,8 @@ def build(version, flags):
 
 
 def load(version, flags):
+    from dsgen.model.plan_file import read_plan
+
     info = read_plan(Path(flags["loadEngine"]))
     if info.engine.prefix_length or info.engine.tensorrt[:3] != version:
         fail("[E] Engine deserialization failed")

@@ -15,6 +15,7 @@ from dsgen.files import sha256
 from dsgen.manifest import Manifest, read_manifest
 from dsgen.model.info import BatchRange
 from dsgen.model.plan_file import read_plan
+from dsgen.validation.logs import causes_in
 from tests.engine.plans import plan_bytes
 from tests.support import save_model
 
@@ -103,6 +104,15 @@ def test_int8_needs_a_cache_or_quantising_nodes(standin, tmp_path, body, cache, 
     assert ("int8" in calls()[0]) == (precision == "int8")
 
 
+@pytest.mark.parametrize(("mode", "name"), [(0, "fp32"), (2, "fp16")])
+def test_quantising_nodes_turn_int8_on_under_nvinfers_name(standin, tmp_path, mode, name):
+    calls = standin("8.6.1")
+    write_model(tmp_path, body="q = QuantizeLinear(x, s)  y = DequantizeLinear(q, s)", s=0.1)
+    [result] = dsgen.build(write_config(tmp_path, network_mode=mode)).engines
+    assert result.engine.name == f"net.onnx_b2_gpu0_{name}.engine"
+    assert ("int8" in calls()[0], "fp16" in calls()[0]) == (True, name == "fp16")
+
+
 def test_flags_choose_the_device_and_only_plugin_libraries_are_loaded(standin, cli, tmp_path):
     calls = standin()
     write_model(tmp_path)
@@ -154,6 +164,7 @@ def test_a_failure_is_explained_and_its_log_kept(standin, cli, tmp_path):
     write_model(tmp_path)
     result = cli("build", write_config(tmp_path))
     assert result.exit_code == 1 and "Plugin not found" in result.stderr
+    assert causes_in((tmp_path / f"{B2}.log").read_text())[0].fix in result.stderr
     assert {path.name for path in tmp_path.iterdir()} == {"infer.txt", "net.onnx", f"{B2}.log"}
 
 
@@ -194,3 +205,15 @@ def test_an_interrupt_leaves_no_partial_engine_and_no_child(standin, tmp_path):
         assert b"Traceback" not in build.communicate()[1]
     assert {path.name for path in tmp_path.iterdir()} == {"infer.txt", "net.onnx", f"{B2}.log"}
     assert not Path("/proc", pid.read_text()).exists()
+
+
+def test_a_bundles_engine_is_up_to_date_and_is_rebuilt_for_another_tensorrt(standin, job):
+    standin("10.3.0")
+    folder = job.onnx.with_name("bundle")
+    dsgen.generate(job.onnx, folder, sources=4, deepstream="7.1", engine="require")
+    [first] = dsgen.build(folder).engines
+    assert (first.engine, first.status, first.notes) == (folder / job.engine.name, "up to date", ())
+    standin("10.9.0")
+    [second] = dsgen.build(folder).engines
+    assert (second.status, second.tensorrt) == ("built", "10.9.0")
+    assert "DeepStream 7.1 comes with another TensorRT" in second.notes[0]
