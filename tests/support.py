@@ -1,11 +1,13 @@
 """Helpers for tests: small models, and the reference material beside the checkout."""
 
+from configparser import ConfigParser
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime as ort
 import pytest
+import yaml
 from onnx import numpy_helper, parser
 
 ROOT = Path(__file__).parent.parent
@@ -40,3 +42,19 @@ def run_model(path, images):
     feed = images if isinstance(images, dict) else {session.get_inputs()[0].name: images}
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(None, feed), strict=True))
+
+
+def read_config(path):
+    """A generated txt or YAML config as text values by group, read without dsgen."""
+    if str(path).endswith(".yml"):
+        return yaml.load(Path(path).read_text(), yaml.BaseLoader)
+    config = ConfigParser(interpolation=None)
+    config.optionxform = str
+    config.read_string(Path(path).read_text())
+    return {name: dict(config[name]) for name in config.sections()}
+
+
+def contents(folder):
+    """Every file under a folder, with its bytes."""
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {str(path.relative_to(folder)): path.read_bytes() for path in files}

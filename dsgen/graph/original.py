@@ -12,7 +12,9 @@ from dsgen.graph.trace import Dims
 from dsgen.model.graph import Graph
 
 Tensors = Mapping[str, Array]
+Span = tuple[int, int]
 IMAGES = 4
+_UNIT, _CENTRED, _BYTES = (0, 1), (-4, 4), (0, 256)
 _LARGEST_GUESSED_BATCH = 64
 
 
@@ -27,18 +29,18 @@ class Original:
         """`sizes` has each input's shape without the batch, the image's first."""
         self.graph, self.sizes = graph, sizes
         self._session = Session(with_free_batch(graph))
-        self._answers: dict[tuple[int, int], list[Tensors]] = {}
+        self._answers: dict[tuple[Span, int], list[Tensors]] = {}
         self._types = {tensor.name: tensor.dtype or "float32" for tensor in graph.inputs}
         image = next(iter(sizes))
         # Nothing says which range a model expects, and some are blind to the wrong one.
-        self.peaks = (1, 256) if "float" in self._types[image] else (256,)
+        self.spans = (_UNIT, _CENTRED, _BYTES) if "float" in self._types[image] else (_BYTES,)
         declared = next(t.shape[0] for t in graph.inputs if t.name == image and t.shape)
         self.batch, self.first_run = self._true_batch(declared)
 
-    def images(self, peak: int) -> Tensors:
+    def images(self, span: Span) -> Tensors:
         """`IMAGES` distinct values for each input, in its own type."""
         return {
-            name: _test_values(dims, self._types[name], peak, seed)
+            name: _test_values(dims, self._types[name], span, seed)
             for seed, (name, dims) in enumerate(self.sizes.items())
         }
 
@@ -47,14 +49,16 @@ class Original:
         picks = [np.arange(start, start + size) % IMAGES for start in starts]
         return [{name: values[pick] for name, values in images.items()} for pick in picks]
 
-    def answers(self, peak: int, runs: Mapping[str, int], nudge: int = 0) -> Tensors:
+    def answers(self, span: Span, runs: Mapping[str, int], nudge: int = 0) -> Tensors:
         """Each output as one flat row an image. `nudge` moves the images by a hair, up or down."""
-        if (peak, nudge) not in self._answers:
-            images = {n: _nudged(v, nudge * peak) for n, v in self.images(peak).items()}
-            known = [self.first_run] if (peak, nudge) == (self.peaks[0], 0) else []
+        if (span, nudge) not in self._answers:
+            images = {
+                n: _nudged(v, nudge * (span[1] - span[0])) for n, v in self.images(span).items()
+            }
+            known = [self.first_run] if (span, nudge) == (self.spans[0], 0) else []
             rest = self.batches(images, self.batch)[len(known) :]
-            self._answers[peak, nudge] = known + [self._session.run(batch) for batch in rest]
-        results = self._answers[peak, nudge]
+            self._answers[span, nudge] = known + [self._session.run(batch) for batch in rest]
+        results = self._answers[span, nudge]
         return {
             name: np.concatenate([self._rows(run[name], runs.get(name)) for run in results])[
                 :IMAGES
@@ -71,7 +75,7 @@ class Original:
         """The declaration may have been edited, or be dynamic in name only."""
         written = {target[0] for _, target in constant_reshapes(self.graph)}
         guesses = sorted(size for size in written if 1 < size <= _LARGEST_GUESSED_BATCH)
-        images = self.images(self.peaks[0])
+        images = self.images(self.spans[0])
         ran: list[tuple[int, Tensors]] = []
         failures = []
         for size in dict.fromkeys([declared or 1, 1, *guesses[:8]]):
@@ -91,7 +95,7 @@ class Original:
         return all(found == (size,) for stated, found in leading if stated == declared)
 
 
-def _test_values(dims: Dims, dtype: str, peak: int, seed: int) -> Array:
+def _test_values(dims: Dims, dtype: str, span: Span, seed: int) -> Array:
     rng = np.random.default_rng(seed)
     if seed and "float" not in dtype:  # a further input: a mask, or sizes
         low, high = (0, 2) if len(dims) > 1 or dtype == "bool" else (64, 128)
@@ -107,8 +111,9 @@ def _test_values(dims: Dims, dtype: str, peak: int, seed: int) -> Array:
     total += np.linspace(0, 24, IMAGES).astype(np.uint8).reshape(-1, *[1] * len(dims))
     if dtype == "int8":
         total >>= 1
-    # Multiples of 1/256 are exact in float16 too.
-    return np.asarray(total if peak == 256 else total / np.float32(256), dtype)
+    # 256 even steps are exact in float16 too.
+    low, high = span
+    return np.asarray(total * np.float32((high - low) / 256) + low, dtype)
 
 
 def _nudged(values: Array, step: float) -> Array:

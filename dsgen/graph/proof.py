@@ -30,8 +30,8 @@ def prove(
 ) -> Proof:
     """`run` is the rewritten graph; `runs` says where the original's outputs hold their batch."""
     tied = _outputs_with_ties(original.graph)
-    for peak in original.peaks:
-        images, wanted = original.images(peak), original.answers(peak, runs)
+    for span in original.spans:
+        images, wanted = original.images(span), original.answers(span, runs)
         got = _rows_of(run, images, wanted, batches)
         shown = [image for batch in batches for image in batch]
         limits = {name: _tolerance(rows) for name, rows in wanted.items()}
@@ -39,7 +39,7 @@ def prove(
             if _first_wrong(got[name], rows, shown, limits[name], name in tied) is None:
                 continue
             # Allow for what the original itself does when its input moves by a hair.
-            nudged = [original.answers(peak, runs, step)[name] for step in (1, -1)]
+            nudged = [original.answers(span, runs, step)[name] for step in (1, -1)]
             limits[name] = _widened(limits[name], rows, nudged, name in tied)
             wrong = _first_wrong(got[name], rows, shown, limits[name], name in tied)
             if wrong is not None:

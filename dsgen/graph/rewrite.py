@@ -161,7 +161,7 @@ def _known(shape: Shape) -> Dims:
 
 
 def _traced(original: Original) -> Trace:
-    first = original.batches(original.images(original.peaks[0]), original.batch)[0]
+    first = original.batches(original.images(original.spans[0]), original.batch)[0]
     return trace(with_free_batch(original.graph), first)
 
 

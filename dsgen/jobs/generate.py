@@ -64,8 +64,9 @@ def generate(
             pipeline = Pipeline(
                 plans=(plan,), sources=inputs, sink=checked_choice(sink or "window", Sink)
             )
-            for name, text in render_app_files(pipeline).items():
-                out.write("", name, text)
+            texts = render_app_files(pipeline)
+        for name, text in texts.items():
+            out.write("", name, text)
         bundle = write_bundle(plan, studied, options, out, builds, progress)
         progress("validating the bundle")
         return out.publish(pipeline, (bundle,), is_new=True)

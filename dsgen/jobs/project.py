@@ -57,8 +57,9 @@ def write_project(
     pipeline = wire(recipe, {name: s.network for name, s in studies.items()}, release, problems)
 
     with concerning(problems.path):
-        for name, text in render_app_files(pipeline).items():
-            out.write("", name, text)
+        texts = render_app_files(pipeline)
+    for name, text in texts.items():
+        out.write("", name, text)
     for name, text in render_project_files(
         pipeline, problems.path.name, recipe.python_script
     ).items():

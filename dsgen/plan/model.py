@@ -184,7 +184,9 @@ def with_threshold(network: Network, threshold: float | None) -> Network:
     if threshold is None:
         return network
     parser = network.reading.postprocessing
-    keys = {"pre-cluster-threshold", "classifier-threshold", "segmentation-threshold"}
+    keys = {"pre-cluster-threshold"}
+    if not network.finds_objects:  # for instance masks, the second is the masks' own cut-off
+        keys = {"classifier-threshold", "segmentation-threshold"}
     if keys.isdisjoint({*parser.properties, *parser.class_attributes}):
         return replace(network, notes=(*network.notes, "--threshold has no effect on this model"))
     parser = replace(

@@ -43,17 +43,14 @@ def read_sections(lines: list[str], problems: Problems) -> Any:
             f"format {stated} is newer than this dsgen", "upgrade dsgen", problems.path
         )
     document = ConfigObj(document.dict(), configspec=list(CONFIGSPEC), interpolation=False)
+    _drop_misplaced(document, document.configspec, (), problems)
     validator = Validator({name: _check(parse) for name, parse in CHECKS.items()})
-    results = document.validate(validator, preserve_errors=True)
-    for names, key, error in flatten_errors(document, results):
-        problems.add(names, key or "", str(error).replace("Section", "section", 1))
-        if key and names[-1:] and names[-1] in FREE_SECTIONS:
-            _section(document, names).pop(key, None)
-        elif key:
-            parent = _section(document, names)
-            was_section = key in parent.configspec.sections
-            del parent[key]
-            parent[key] = {} if was_section else None
+    for names, key, error in flatten_errors(document, document.validate(validator, True)):
+        problems.add(names, key, str(error))
+        section = _section(document, names)
+        section[key] = None
+        if key not in section.configspec:
+            del section[key]
     for names, key in get_extra_values(document):
         section = _section(document, names)
         what = "section" if key in section.sections else "key"
@@ -70,7 +67,7 @@ def _parsed(lines: list[str], problems: Problems) -> ConfigObj:
         return ConfigObj(uncommented, list_values=False, interpolation=False)
     except ConfigObjError as failure:
         for error in failure.errors:
-            cause = "not `key = value`, a [section] or a # comment, or a quote is not closed"
+            cause = "not `key = value`, a [section] or a comment; quotes go around a whole value"
             if isinstance(error, DuplicateError):
                 cause = "this key or section is already there"
             elif isinstance(error, NestingError):
@@ -93,13 +90,27 @@ def _normalise(section: Section, names: tuple[str, ...], text: str, problems: Pr
         value, comment = section[plain], section.inline_comments.get(plain)
         if plain in section.sections:
             _normalise(value, (*names, plain), text, problems)
-        elif re.fullmatch(r"\"[^\"]*\"|'[^']*'", value) and plain != "classes":
+        elif re.fullmatch(r"\"[^\"]*\"|'[^']*'", value):
             section[plain] = value[1:-1]
         elif comment and (is_free or plain in PATH_KEYS) and value and value + comment in text:
             problems.add(names, plain, "a `#` starts a comment; put the value in quotes")
             del section[plain]
         elif not value:
             del section[plain]
+
+
+def _drop_misplaced(
+    section: Section, spec: Section, names: tuple[str, ...], problems: Problems
+) -> None:
+    """A key where a section belongs, or the reverse."""
+    for key in list(section):
+        wanted, is_section = spec.get(key, spec.get("__many__")), key in section.sections
+        if wanted is not None and isinstance(wanted, Section) != is_section:
+            kinds = ("a key", "a section") if is_section else ("a section", "a key")
+            problems.add(names, key, f"{kinds[0]} belongs here, not {kinds[1]}")
+            del section[key]
+        elif wanted is not None and is_section:
+            _drop_misplaced(section[key], wanted, (*names, key), problems)
 
 
 def _check(parse: Parser) -> Callable[[object], object]:

@@ -1,6 +1,5 @@
 """The recipe's keys: configobj's configspec, and how each value is read."""
 
-import csv
 from collections.abc import Callable, Mapping
 from typing import get_args
 
@@ -26,9 +25,8 @@ def _yes_or_no(text: str) -> bool:
 
 
 def _names(text: str) -> tuple[str, ...]:
-    """Joined by `,` or `;`. No label holds a `;`, and one with a comma is quoted."""
-    (items,) = csv.reader([text], delimiter=";" if ";" in text else ",", skipinitialspace=True)
-    return tuple(filter(None, (item.strip().strip("'") for item in items)))
+    """Joined by `,`, or by `;` where a label holds a comma. No label holds a `;`."""
+    return tuple(filter(None, map(str.strip, text.split(";" if ";" in text else ","))))
 
 
 TOP_KEYS: Mapping[str, Parser] = {"format": whole_number(1, 10**6)}

@@ -1,0 +1,67 @@
+"""Models of a known size for the benchmarks, each with batch 1 baked in."""
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+
+class Network:
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+        self.nodes, self.weights = [], []
+
+    def constant(self, values):
+        self.weights.append(numpy_helper.from_array(np.asarray(values), f"w{len(self.weights)}"))
+        return self.weights[-1].name
+
+    def random(self, *shape, gain=1.0):
+        scale = np.float32(gain / np.sqrt(np.prod(shape[1:])))
+        return self.constant(self.rng.standard_normal(shape, np.float32) * scale)
+
+    def op(self, op, *inputs, **attrs):
+        self.nodes.append(helper.make_node(op, inputs, [f"t{len(self.nodes)}"], **attrs))
+        return self.nodes[-1].output[0]
+
+    def conv(self, x, before, after, size, stride=1, gain=1.4):
+        weights = self.random(after, before, size, size, gain=gain), self.random(after, gain=0.01)
+        return self.op("Conv", x, *weights, strides=[stride] * 2, pads=[size // 2] * 4)
+
+    def save(self, path, side, output, classes, external=False):
+        image = helper.make_tensor_value_info("input", TensorProto.FLOAT, [1, 3, side, side])
+        result = helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, classes])
+        graph = helper.make_graph(self.nodes, "benchmark", [image], [result])
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
+        for weight in self.weights:
+            model.graph.initializer.add().CopyFrom(weight)
+        onnx.save(model, path, save_as_external_data=external, location=f"{path.name}.data")
+        return path
+
+
+def resnet50(path):
+    """ResNet-50's layers as the dynamo exporter writes them, with random weights: 102 MB."""
+    net = Network()
+    x = net.op("Relu", net.conv("input", 3, 64, 7, 2))
+    x, before = net.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4), 64
+    for width, blocks in ((64, 3), (128, 4), (256, 6), (512, 3)):
+        for block in range(blocks):
+            stride = 2 if block == 0 and width > 64 else 1
+            y = net.op("Relu", net.conv(x, before, width, 1))
+            y = net.op("Relu", net.conv(y, width, width, 3, stride))
+            y = net.conv(y, width, 4 * width, 1, gain=0.3)
+            shortcut = x if block else net.conv(x, before, 4 * width, 1, stride)
+            x, before = net.op("Relu", net.op("Add", y, shortcut)), 4 * width
+    pooled = net.op("ReduceMean", x, net.constant([-1, -2]))
+    flat = net.op("Reshape", pooled, net.constant([1, 2048]))
+    logits = net.op("Gemm", flat, net.random(1000, 2048), net.random(1000), transB=1)
+    return net.save(path, 224, logits, 1000)
+
+
+def stack(path, layers, width, external=False):
+    """Four nodes and `width` squared weights a layer."""
+    net = Network()
+    rows = net.constant([1, width])
+    x = net.op("Reshape", net.conv("input", 3, width, 1), rows)
+    for _ in range(layers):
+        y = net.op("Tanh", net.op("MatMul", x, net.random(width, width, gain=1 / layers)))
+        x = net.op("Reshape", net.op("Add", x, y), rows)
+    return net.save(path, 1, x, width, external)
