@@ -1,5 +1,7 @@
 """The command line. All printing happens in this package."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +16,11 @@ COMMANDS = ("generate", "inspect", "rewrite", "build", "validate", "explain", "p
 
 class _Commands(click.Group):
     """Loads only the command that is called, and takes `dsgen MODEL` for `dsgen generate MODEL`."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # Searching every imported module for cycles at exit is a tenth of a quick command's time.
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
