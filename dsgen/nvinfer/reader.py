@@ -3,11 +3,10 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dsgen.errors import DsgenError
 from dsgen.findings import Finding
-from dsgen.nvinfer.app import AppConfig, Section, app_config
 from dsgen.nvinfer.config import InferConfig
 from dsgen.nvinfer.config_read import infer_config
 from dsgen.nvinfer.document import Document, Source, has_error
@@ -15,6 +14,9 @@ from dsgen.nvinfer.keyfile import parse_keyfile
 from dsgen.nvinfer.paths import PathMap, exists, is_file
 from dsgen.nvinfer.releases import Release
 from dsgen.nvinfer.search import Kind, candidates, kind_when_found, kind_when_named
+
+if TYPE_CHECKING:
+    from dsgen.nvinfer.app import AppConfig, Section
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -27,14 +29,14 @@ class Instance(NamedTuple):
     """What its file says."""
     config: InferConfig
     """The same after the application's overrides."""
-    app: AppConfig | None = None
-    gie: Section | None = None
+    app: "AppConfig | None" = None
+    gie: "Section | None" = None
 
 
 class Setup(NamedTuple):
     """A deepstream-app config with the nvinfer configs that it names, or one of those alone."""
 
-    app: AppConfig | None
+    app: "AppConfig | None"
     instances: tuple[Instance, ...]
 
 
@@ -76,6 +78,10 @@ class Reader:
                     yield source, kind
 
     def _app(self, source: Source) -> Setup:
+        # Late, like PyYAML: checking one nvinfer config is mostly start-up time.
+        from dsgen.nvinfer.app import app_config
+        from dsgen.nvinfer.app_keys import MAX_SECONDARIES
+
         release = self._release_for(source.folder)
         document = parse(source, release)
         app = app_config(document, release, self._path_map)
@@ -83,7 +89,7 @@ class Reader:
             table = self._follow(app.file(app.sections["source"], "csv-file-path"))
             app = app_config(document, release, self._path_map, table)
         instances = []
-        for gie in app.gies:
+        for gie in app.gies[: MAX_SECONDARIES + 1]:  # deepstream-app refuses more
             is_nvinfer = not gie.value("plugin-type")
             if is_nvinfer and (named := self._named_by(app, gie)):
                 document, own, *_ = self._instance(named, release)
@@ -92,7 +98,7 @@ class Reader:
                 )
         return Setup(app, tuple(instances))
 
-    def _named_by(self, app: AppConfig, gie: Section) -> Source | None:
+    def _named_by(self, app: "AppConfig", gie: "Section") -> Source | None:
         path = app.file(gie, "config-file")
         # The name as written decides between YAML and a key file, and reads better in a finding.
         written = Path(os.path.normpath(app.source.path.parent / gie.value("config-file", "")))

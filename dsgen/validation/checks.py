@@ -17,11 +17,8 @@ from dsgen.validation import (
     segmentation_rules,
     value_rules,
 )
-from dsgen.validation.app_key_rules import check_app_files, check_app_keys
-from dsgen.validation.chain_rules import check_chain
 from dsgen.validation.disk import Disk
 from dsgen.validation.key_rules import check_keys
-from dsgen.validation.source_rules import check_sources
 from dsgen.validation.stray_text import as_meant
 from dsgen.validation.subject import Subject
 
@@ -73,9 +70,6 @@ def _findings(setup: Setup, disk: Disk, release_is_guess: bool) -> Iterator[Find
     """A file that DeepStream refuses is judged only as written, since its values are unsure."""
     app, subjects = setup.app, []
     app_is_read = app is None or not has_error(app.findings)
-    if app:
-        yield from app.findings
-        yield from check_app_keys(app)
     for instance in setup.instances:
         yield from instance.own.findings
         yield from check_keys(instance.document, instance.own)
@@ -87,7 +81,13 @@ def _findings(setup: Setup, disk: Disk, release_is_guess: bool) -> Iterator[Find
             if not refusals:
                 subjects.append(subject)
                 yield from (finding for rule in RULES for finding in rule(subject))
-    if app and app_is_read:
-        yield from check_app_files(app, disk, release_is_guess)
-        yield from check_sources(app, subjects)
-        yield from check_chain(app, subjects)
+    if app is None:
+        return
+    from dsgen.validation import app_key_rules, chain_rules, source_rules
+
+    yield from app.findings
+    yield from app_key_rules.check_app_keys(app)
+    if app_is_read:
+        yield from app_key_rules.check_app_files(app, disk, release_is_guess)
+        yield from source_rules.check_sources(app, subjects)
+        yield from chain_rules.check_chain(app, subjects)

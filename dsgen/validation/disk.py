@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from dsgen.errors import DsgenError
-from dsgen.manifest import Manifest, read_manifest
 from dsgen.nvinfer import releases
 from dsgen.nvinfer.paths import exists
 
 if TYPE_CHECKING:
+    from dsgen.manifest import Manifest
     from dsgen.model.graph import Graph
     from dsgen.model.info import ModelInfo
     from dsgen.model.tensors import TensorInfo
@@ -36,8 +36,12 @@ class Disk:
         root = releases.INSTALL_ROOT
         return "unknown" if path.is_relative_to(root) and not exists(root) else "missing"
 
-    def manifest(self, folder: Path) -> Manifest | None:
+    def manifest(self, folder: Path) -> "Manifest | None":
         """A damaged one only costs the checks that need it."""
+        if not exists(folder / "dsgen.json"):
+            return None
+        from dsgen.manifest import read_manifest
+
         found = self._once(("manifest", folder), lambda: read_manifest(folder))
         return None if isinstance(found, DsgenError) else found
 

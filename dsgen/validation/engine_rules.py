@@ -239,7 +239,8 @@ def _naming(subject: Subject, at: Place, name: str) -> Edit | None:
     if not re.fullmatch(r"[\w./][\w./+=,@-]*", name):
         return None
     if _ENGINE in subject.config and at == subject.config.at(_ENGINE):
-        return at.replaced(name) if at.text else None
+        is_plain = re.fullmatch(r"[^&\n]+", at.text)  # a YAML anchor may be used elsewhere
+        return at.replaced(name) if is_plain else None
     gie = subject.instance.gie
     in_app = gie is not None and at.source is gie.group.at.source
     group = gie.group if gie and in_app else subject.instance.document.groups["property"]

@@ -88,8 +88,9 @@ def batch_fault(subject: Subject) -> str | None:
     if subject.has_own_builder and declared:
         is_enough = declared >= config.batch_size
         return None if is_enough else f"this builder keeps the model's fixed batch of {declared}"
-    counts = () if subject.is_too_large_to_run else (config.batch_size, config.min_batch_size)
-    for count in dict.fromkeys(counts):
+    if subject.is_too_large_to_run or subject.sized_by_data:
+        return None
+    for count in dict.fromkeys((config.batch_size, config.min_batch_size)):
         if fault := subject.disk.batch_fault(model.graph, (count, *size)):
             partial = "" if count == config.batch_size else "partial batches must run too, and "
             return f"{partial}the graph has a batch size baked in ({fault})"

@@ -30,6 +30,10 @@ def _signs(weight: Weight, *rows: tuple[str, str, str, str | None]) -> list[Sign
     return [Sign(weight, tuple(row[0].lower().split("|")), *row[1:]) for row in rows]
 
 
+_PATHS = (
+    *("ONNX file", "model engine file", "labels file", "INT8 calibration file", "custom library"),
+    *("mean image file", "model file", "prototxt file", "UFF file", "TLT encoded model file"),
+)
 _REWRITE = "run `dsgen rewrite MODEL.onnx -o OUT.onnx`"
 _VALIDATE = "`dsgen validate CONFIG` shows the line"
 
@@ -52,8 +56,9 @@ _CONFIG = _signs(
      "add or respell the group", "DS103"),
     ("Invalid value for|array length is|should be in the range|Error: Negative|Invalid topk",
      "a value in the config is out of range, or a list has the wrong length", _VALIDATE, "DS105"),
-    ("Error: Could not parse", "a path in the config cannot be resolved: on 5.x a missing absolute "
-     "path, later an unreadable folder or a file used as one",
+    ("|".join(f"Could not parse {what} path" for what in _PATHS),
+     "a path in the config cannot be resolved: on 5.x a missing absolute path, later an "
+     "unreadable folder or a file used as one",
      "correct the path; on 5.x use relative paths", "DS108"),
     ("Attributes specified for class", "a class group's id is not below `num-detected-classes`",
      "raise `num-detected-classes`, or remove the group", "DS106"),
@@ -174,7 +179,7 @@ _ENGINE = _signs(
     ("Backend has maxBatchSize|but engine max batch size was",
      "the engine's maximum batch is below the `batch-size` in force",
      "rebuild it for that batch, or lower `batch-size`; the application may override it", "DS505"),
-    ("backend can not support dims|is out of range, [min",
+    ("backend can not support dims|is out of range, [min|) request dims:",
      "`infer-dims`, the axis order or the batch lies outside the engine's profile",
      "compare them with the min and max that the log prints; NHWC needs `network-input-order=1`",
      "DS506"),

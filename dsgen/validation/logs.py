@@ -8,7 +8,7 @@ from dsgen.validation.log_signs import NO_ENGINE, NO_MODEL, SIGNS, Sign, Weight
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _WANTED = re.compile(
-    r"file path: *([^\n]{1,4096}?) open error|engine from file :([^\n]{1,4096}?) failed"
+    r"(?:file path|from file|backend context) ?: *(.{1,4096}?) (?:open error|failed)"
 )
 _SAVED = re.compile(r"serialize cuda engine to file: *([^\n]{1,4096}?) successfully")
 _MAX_EXCERPT = 300
@@ -62,7 +62,7 @@ def _in_context(sign: Sign, found: dict[Sign, int], text: str) -> Sign:
 
 
 def _saved_elsewhere(text: str) -> tuple[Sign, int] | None:
-    wanted = {os.path.normpath(found[1] or found[2]) for found in _WANTED.finditer(text)}
+    wanted = {os.path.normpath(found[1]) for found in _WANTED.finditer(text)}
     for saved in _SAVED.finditer(text) if wanted else ():
         if os.path.normpath(saved[1]) not in wanted:
             cause = (

@@ -11,10 +11,8 @@ from dsgen.validation.input_rules import batch_fault, geometry_fault
 from dsgen.validation.subject import Subject
 
 if TYPE_CHECKING:
-    from dsgen.model.graph import Graph
     from dsgen.model.tensors import TensorInfo
 
-_DATA_DEPENDENT = frozenset({"NonMaxSuppression", "NonZero", "Unique", "Compress"})
 _FORMAT_TYPES = {"fp32": "float32", "fp16": "float16", "int32": "int32", "int8": "int8"}
 
 
@@ -68,7 +66,7 @@ def _outputs(subject: Subject) -> "tuple[TensorInfo, ...]":
         not t.shape or None in t.shape[1:] or t.shape[0] not in (None, batch) for t in tensors
     )
     can_run = not (subject.is_too_large_to_run or geometry_fault(subject))
-    if size and can_run and (is_open or model.graph.ops & _DATA_DEPENDENT):
+    if size and can_run and (is_open or subject.sized_by_data):
         tensors = subject.disk.outputs(model.graph, (batch, *size))
     items = (item.rsplit(":", 2) for item in subject.config["output-io-formats"])
     forced = {item[0]: _FORMAT_TYPES.get(item[1]) for item in items if len(item) == 3}
@@ -91,8 +89,9 @@ def _shape_fault(subject: Subject) -> str | None:
     model = subject.model
     if model is None:
         return None
-    for tensor in model.outputs if model.graph else ():
-        if model.graph and (operator := _sized_by_data(model.graph, tensor)):
+    has_fixed_batch = bool((model.inputs[0].shape or (None,))[0])
+    for tensor, operator in subject.sized_by_data.items():
+        if has_fixed_batch or not tensor.shape or None in tensor.shape[1:]:
             return f"the size of output '{tensor.name}' depends on the picture, through {operator}"
     if batch_fault(subject) or geometry_fault(subject):
         return None
@@ -112,19 +111,6 @@ def _starts_with_batch(subject: Subject, first: int | None) -> bool:
         return first is None or batch is None or batch.max in (None, first)
     # Where the graph could not be run, a declaration that differs may just be out of date.
     return first in (None, 1, _own_batch(subject))
-
-
-def _sized_by_data(graph: "Graph", output: "TensorInfo") -> str | None:
-    """The operator, for an output that is declared with a free size and gets it from the data."""
-    if not graph.ops & _DATA_DEPENDENT or (output.shape and None not in output.shape[1:]):
-        return None
-    varying = {tensor.name for tensor in graph.inputs}
-    for node in graph.upstream([output.name]):
-        if node.op != "Shape" and varying.intersection(node.reads):
-            if node.op in _DATA_DEPENDENT:
-                return node.op
-            varying.update(node.outputs)
-    return None
 
 
 def _type_severity(dtype: str | None, release: Release) -> Severity | None:

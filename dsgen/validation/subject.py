@@ -16,7 +16,9 @@ from dsgen.validation.engine_fit import Refusal, refusal_of
 
 if TYPE_CHECKING:
     from dsgen.model.info import ModelInfo
+    from dsgen.model.tensors import TensorInfo
 
+_DATA_DEPENDENT = frozenset({"NonMaxSuppression", "NonZero", "Unique", "Compress"})
 _MAX_RUN_VALUES = 3 * 2560 * 2560
 
 
@@ -114,6 +116,21 @@ class Subject:
         wanted = self.config.input_dims if len(image.shape) == 4 else None
         dims = [dim or (wanted[i] if wanted else 0) for i, dim in enumerate(image.shape[1:])]
         return tuple(dims) if all(dims) else None
+
+    @cached_property
+    def sized_by_data(self) -> "dict[TensorInfo, str]":
+        """Outputs with a free dimension that follow an operator whose size depends on the image."""
+        graph = self.model.graph if self.model else None
+        if graph is None or not graph.ops & _DATA_DEPENDENT:
+            return {}
+        after = {tensor.name: "" for tensor in graph.inputs}
+        for node in graph.nodes:
+            earlier = [after[name] for name in node.reads if name in after]
+            if earlier and (node.op != "Shape" or any(earlier)):
+                operator = node.op if node.op in _DATA_DEPENDENT else max(earlier)
+                after.update(dict.fromkeys(node.outputs, operator))
+        free = (t for t in graph.outputs if t.shape is None or None in t.shape)
+        return {tensor: after[tensor.name] for tensor in free if after.get(tensor.name)}
 
     @property
     def is_too_large_to_run(self) -> bool:

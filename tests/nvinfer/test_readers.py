@@ -1,6 +1,5 @@
 import json
 import math
-import platform
 
 import pytest
 from hypothesis import given
@@ -20,7 +19,7 @@ from tests.support import ROOT, SHARED, needs_shared
 
 @pytest.fixture(autouse=True)
 def on_x86(monkeypatch):
-    monkeypatch.setattr(platform, "machine", lambda: "x86_64")
+    monkeypatch.setattr("dsgen.nvinfer.settings._machine", lambda: "x86_64")
 
 
 def read(text, name="c.txt", release=NEWEST_KNOWN):
@@ -165,7 +164,7 @@ def test_what_depends_on_the_release_or_the_machine(monkeypatch):
     assert refusals(read("property:\n", "c.yml", old)) == [("DS109", 1)]
     assert refusals(read("[property]\nnetwork-mode=3", release=old)) == [("DS105", 2)]
     assert refusals(read("[property]\nsymmetric-padding=oops", release=old)) == []
-    monkeypatch.setattr(platform, "machine", lambda: "aarch64")
+    monkeypatch.setattr("dsgen.nvinfer.settings._machine", lambda: "aarch64")
     assert refusals(read("[property]\nscaling-compute-hw=2")) == []
 
 

@@ -36,6 +36,11 @@ def test_a_manual(cli):
         ("Deserialize engine failed from file: a\n" + NO_MODEL, ["DS508", "DS401"]),
         ("Plugin not found\nFailed to parse onnx file\nCUDA initialization failure", [None]),
         ("\x1b[33mUnique \x1b[0mID not set\r\n", ["DS210"]),
+        (
+            "Backend has maxBatchSize 1\ndeserialized backend context :/m/a failed to match\n"
+            "serialize cuda engine to file: /m/b successfully",
+            ["DS505", "DS501"],
+        ),
         ("**PERF: 30.0 (29.9)\nApp run successful", []),
     ],
 )

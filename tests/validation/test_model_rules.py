@@ -111,6 +111,12 @@ def test_output(folder, output, nodes, release, expected):
     assert folder.check(**RAW, release=release) == listed(expected)
 
 
+def test_an_output_sized_by_the_picture_is_the_one_fault_at_any_batch(folder):
+    nodes = "b = Greater(x, half) i = NonZero(b) t = Transpose(i) y = Cast<to=1>(t)"
+    folder.graph(f"(float[1,3,4,4] x) => (float[K,4] y) {{ {nodes} }}", half=0.5)
+    assert folder.check(**RAW, **at_batch(4)) == ["E DS410 onnx-file"]
+
+
 def test_a_quantised_model_needs_no_calibration(folder):
     nodes = "q = QuantizeLinear(x, s) y = DequantizeLinear(q, s)"
     folder.graph(f"(float[N,3,4,4] x) => (float[N,3,4,4] y) {{ {nodes} }}", s=np.float32(1))
