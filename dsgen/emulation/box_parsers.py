@@ -159,8 +159,8 @@ def _mask_rcnn(given: ParserInput, *, masks_name: str) -> Boxes:
     raw, classes = rows[:, _XY_FROM_YX], class_ids(rows[:, 4])
     clipped = given.clipped(raw)
     corners = np.hstack([clipped[:, :2], clipped[:, :2] + clipped[:, 2:] - raw[:, :2]])
-    planes = numbers(masks, count, given.class_count, height, width)
-    own = planes[np.arange(count), classes.clip(0, given.class_count - 1)]
+    planes = numbers(masks, count, max(given.class_count, 1), height, width)
+    own = planes[np.arange(count), classes.clip(0, planes.shape[1] - 1)]
     boxes = Boxes(corners, rows[:, 5], classes, masks=own)
     return _above_first_threshold(given, boxes[(boxes.sizes > 0).all(axis=1)])
 

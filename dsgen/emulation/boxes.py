@@ -35,6 +35,11 @@ class Boxes:
     def sizes(self) -> Array:
         return np.asarray(self.corners[:, 2:] - self.corners[:, :2])
 
+    @property
+    def are_finite(self) -> Array:
+        columns = [self.corners, self.scores, *([] if self.angles is None else [self.angles])]
+        return np.asarray(np.isfinite(np.column_stack(columns)).all(axis=1))
+
     def best_first(self) -> "Boxes":
         return self[np.argsort(-self.scores, kind="stable")]
 

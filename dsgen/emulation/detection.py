@@ -20,8 +20,7 @@ def attached(
     boxes: Boxes, placement: Placement, config: InferConfig, note: Note
 ) -> Iterator[Boxes]:
     """The boxes that reach the metadata, class by class, in the frame's pixels."""
-    finite = np.isfinite(boxes.corners).all(axis=1) & np.isfinite(boxes.scores)
-    boxes = boxes[finite & (boxes.classes >= 0)]
+    boxes = boxes[boxes.are_finite & (boxes.classes >= 0)]
     count = config["num-detected-classes"]
     beyond = (boxes.classes >= count) & (
         boxes.scores >= config.class_value(None, "pre-cluster-threshold")

@@ -70,7 +70,7 @@ def _tint_classes(canvas: Image.Image, class_map: Array) -> None:
 def _tint_mask(canvas: Image.Image, found: PreviewObject, mask: Array) -> None:
     """`mask` is above zero inside the object."""
     left, top, right, bottom = map(round, found.box)
-    if right > left and bottom > top:
+    if 0 < right - left <= 2 * canvas.width and 0 < bottom - top <= 2 * canvas.height:
         stretched = Image.fromarray(mask.astype(np.float32)).resize(
             (right - left, bottom - top), Image.Resampling.BILINEAR
         )

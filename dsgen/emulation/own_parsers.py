@@ -8,7 +8,7 @@ import numpy as np
 
 from dsgen.emulation.box_parsers import BoxParser, detections
 from dsgen.emulation.boxes import Boxes, overlaps
-from dsgen.emulation.buffers import DoesNotFit, ParserInput, dims, from_centres, numbers
+from dsgen.emulation.buffers import DoesNotFit, ParserInput, class_ids, dims, from_centres, numbers
 from dsgen.emulation.class_parsers import Attribute, ClassifierParser, Labels
 from dsgen.emulation.frame import interpolated
 from dsgen.emulation.network import Outputs
@@ -44,10 +44,17 @@ def _gaussians(boxes: Boxes) -> tuple[Array, Array]:
     return boxes.corners[:, :2] + boxes.sizes / 2, axes @ axes.transpose(0, 2, 1) / 12
 
 
+def _with_rows(given: ParserInput, **extra: Array) -> Boxes:
+    boxes = detections(given)
+    if any(len(rows) != len(boxes) for rows in extra.values()):
+        raise DoesNotFit("it needs one row for each box in every `detection_` output")
+    return replace(boxes, **extra)
+
+
 def _kept(given: ParserInput, boxes: Boxes, overlap: Overlap = _upright_overlap) -> Boxes:
     """The visible boxes that pass their threshold and the parser's own NMS, if it has one."""
     visible = replace(boxes, corners=given.clipped(boxes.corners)).sizes.min(axis=1) > 0
-    rest = boxes[visible & given.passes(boxes)].best_first()
+    rest = boxes[visible & boxes.are_finite & given.passes(boxes)].best_first()
     iou, most = (_constant(given.config, name) for name in ("kMaxOverlap", "kMaxObjects"))
     if iou is None:
         return rest
@@ -71,7 +78,7 @@ def _constant(config: InferConfig, name: str) -> float | None:
 
 def _oriented(given: ParserInput) -> Boxes:
     angles = given.named("detection_angles").ravel() % np.pi
-    boxes = _kept(given, replace(detections(given), angles=angles), _rotated_overlap)
+    boxes = _kept(given, _with_rows(given, angles=angles), _rotated_overlap)
     if given.config.release.at_least(9, 0) or boxes.angles is None:
         return boxes
     # An object had no angle yet, so the parser reports the upright box around it.
@@ -87,7 +94,7 @@ def _pose(given: ParserInput) -> Boxes:
         raise DoesNotFit("it needs two or three values for each keypoint")
     if points.shape[2] == 2:
         points = np.pad(points, [(0, 0), (0, 0), (0, 1)], constant_values=1)
-    boxes = _kept(given, replace(detections(given), keypoints=points))
+    boxes = _kept(given, _with_rows(given, keypoints=points))
     return replace(boxes, corners=given.clipped(boxes.corners))
 
 
@@ -100,7 +107,7 @@ def _masks(given: ParserInput) -> Boxes:
     height = round(np.sqrt(count * given.size[1] / given.size[0])) or 1
     height = round(np.sqrt(count)) if count % height else height
     masks = numbers(flat, rows, height, count // height)
-    boxes = _kept(given, replace(detections(given), masks=masks))
+    boxes = _kept(given, _with_rows(given, masks=masks))
     return replace(boxes, corners=given.clipped(boxes.corners))
 
 
@@ -108,7 +115,7 @@ def _weighed_masks(given: ParserInput) -> Boxes:
     weights, planes = given.named("detection_masks"), given.named("mask_prototypes")
     if dims(weights, 2)[1] != dims(planes, 3)[0]:
         raise DoesNotFit("it needs one weight for each of the mask prototypes")
-    boxes = _kept(given, replace(detections(given), masks=weights))
+    boxes = _kept(given, _with_rows(given, masks=weights))
     boxes = replace(boxes, corners=given.clipped(boxes.corners))
     spans = boxes.corners * np.tile(np.divide(planes.shape[:0:-1], given.size), 2)
     masks = np.empty(len(boxes), object)
@@ -130,13 +137,14 @@ def _text(outputs: Outputs, labels: Labels, config: InferConfig) -> Iterator[Att
     """Greedy CTC decoding. The label file has the parser's alphabet, with some symbols spelt."""
     if not {"text_ids", "text_scores"} <= outputs.keys() or not labels:
         raise DoesNotFit("it needs the outputs 'text_ids' and 'text_scores', and the alphabet")
-    ids, alphabet = outputs["text_ids"].tolist(), list(map(_symbol, labels[0]))
+    ids, alphabet = class_ids(outputs["text_ids"].ravel()).tolist(), list(map(_symbol, labels[0]))
+    scores = np.nan_to_num(numbers(outputs["text_scores"], len(ids))).astype(float)
     steps = [
         step
         for step, found in enumerate(ids)
         if 0 <= found < len(alphabet) and alphabet[found] and (not step or found != ids[step - 1])
     ]
-    confidence = float(outputs["text_scores"][steps].mean()) if steps else 0
+    confidence = float(scores[steps].mean()) if steps else 0
     if confidence > config["classifier-threshold"]:
         yield Attribute(0, 0, confidence, "".join(alphabet[ids[step]] for step in steps))
 

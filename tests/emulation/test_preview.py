@@ -85,6 +85,20 @@ def test_an_instance_mask_is_drawn_within_its_box(scene):
     assert drawn(scene.folder / "out.png", (45, 40), (85, 40), (20, 40)) == [True, False, False]
 
 
+def test_a_flattened_mask_has_the_inputs_proportions(scene):
+    tensors = {"boxes": [[0.25, 0.25, 0.9, 0.75]], "scores": [0.9], "classes": [0]}
+    tensors["masks"] = [[1, 1, 0, 0, 1, 1, 0, 0]]
+    scene.planted({f"detection_{name}": values for name, values in tensors.items()})
+    (scene.folder / "dsgen_parser.cpp").touch()
+    config = scene.config(
+        "network-type=3\ncluster-mode=4\nnum-detected-classes=1\noutput-instance-mask=1",
+        "segmentation-threshold=0.5\ncustom-lib-path=x.so",
+        "parse-bbox-instance-mask-func-name=NvDsInferParseDsgenMasks",
+    )
+    dsgen.preview(config, scene.image, scene.folder / "out.png")
+    assert drawn(scene.folder / "out.png", (58, 22), (70, 22), (58, 50)) == [True, False, True]
+
+
 @pytest.fixture
 def config(scene):
     scene.planted({"output": [[16, 8, 32, 24, 0.75, 1]]})

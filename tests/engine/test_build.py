@@ -207,7 +207,10 @@ def test_an_interrupt_leaves_no_partial_engine_and_no_child(standin, tmp_path):
     assert not Path("/proc", pid.read_text()).exists()
 
 
-def test_a_bundles_engine_is_up_to_date_and_is_rebuilt_for_another_tensorrt(standin, job):
+def test_a_bundles_engine_is_up_to_date_and_is_rebuilt_for_another_tensorrt(
+    standin, job, monkeypatch
+):
+    monkeypatch.setattr("dsgen.nvinfer.releases.installed_release", lambda: None)
     standin("10.3.0")
     folder = job.onnx.with_name("bundle")
     dsgen.generate(job.onnx, folder, sources=4, deepstream="7.1", engine="require")
