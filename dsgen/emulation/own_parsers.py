@@ -17,6 +17,7 @@ from dsgen.graph.builder import Array
 from dsgen.nvinfer.config import InferConfig
 
 _SOURCE_NAME = "dsgen_parser.cpp"
+_MAX_MASK_SIDE = 256
 _SPELT_SYMBOLS = {"<blank>": "", "<space>": " ", "<semicolon>": ";"}
 
 Overlap = Callable[[Boxes, Boxes], Array]
@@ -120,14 +121,16 @@ def _weighed_masks(given: ParserInput) -> Boxes:
     spans = boxes.corners * np.tile(np.divide(planes.shape[:0:-1], given.size), 2)
     masks = np.empty(len(boxes), object)
     for row, own in enumerate(() if boxes.masks is None else boxes.masks):
-        masks[row] = 1 / (1 + np.exp(-_under_box(np.tensordot(own, planes, 1), spans[row])))
+        logits = _under_box(np.tensordot(own, planes, 1), spans[row], boxes.sizes[row])
+        masks[row] = 1 / (1 + np.exp(-logits))
     return replace(boxes, masks=masks)
 
 
-def _under_box(logits: Array, span: Array) -> Array:
-    """The part of a plane that a box spans, at twice the plane's resolution."""
-    for start, stop in (span[1::2], span[0::2]):
-        count = max(1, int(np.ceil(2 * (stop - start))))
+def _under_box(logits: Array, span: Array, size: Array) -> Array:
+    """The part of a plane that a box spans, with one value a pixel unless the box is large."""
+    for axis in (1, 0):
+        start, stop = span[axis::2]
+        count = int(np.ceil(size[axis]).clip(1, _MAX_MASK_SIDE))
         centres = start + (np.arange(count) + 0.5) * (stop - start) / count - 0.5
         logits = interpolated(logits, centres).T
     return logits
