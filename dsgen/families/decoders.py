@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dsgen.graph.builder import Builder
 
 TEXT_IDS, TEXT_SCORES = "text_ids", "text_scores"
+CLASS_IDS = "argmax_1"
 
 
 def float_outputs(outputs: Sequence[Output]) -> Decoder | None:
@@ -42,37 +43,57 @@ def probabilities(scores: ClassScores) -> Decoder | None:
     return Decoder(summary, append)
 
 
-def class_planes(source: ClassMap, classes: int, height: int, width: int) -> Decoder:
-    """One plane of probabilities for each class, of the given size."""
-    resizes = (source.height, source.width) != (height, width)
+def class_planes(source: ClassMap, classes: int, size: tuple[int, int]) -> Decoder:
+    """One plane of probabilities for each class, of the given height and width."""
 
     def append(b: "Builder") -> Mapping[str, TensorInfo]:
-        if source.layout == "ids":
-            planes = _one_hot(b, source, classes)
-        elif source.layout == "interleaved":
-            pixels = shaped(b, source.output, source.height, source.width, classes)
-            planes = b.transpose(pixels, (0, 3, 1, 2))
-        else:
-            planes = shaped(b, source.output, classes, source.height, source.width)
-        if resizes:
-            sizes = b.concat([b.slice(b.op("Shape", planes), 0, 0, 2), b.ints([height, width])], 0)
-            unused = b.constant([]) if b.opset < 13 else ""
-            planes = b.op("Resize", planes, unused, unused, sizes, mode="linear")
-        planes = activated(b, planes, source.activation, axis=1, rank=4)
-        return {planes: declared(source.output.name, classes, height, width)}
+        planes = activated(b, _planes(b, source, classes, size), source.activation, axis=1, rank=4)
+        return {planes: declared(source.output.name, classes, *size)}
 
     made = "turned the label map into" if source.layout == "ids" else "brought the output to"
-    size = " at the input's size" if resizes else ""
-    return Decoder(f"{made} one plane of probabilities a class{size}", append)
+    enlarged = " at the input's size" if (source.height, source.width) != size else ""
+    return Decoder(f"{made} one plane of probabilities a class{enlarged}", append)
+
+
+def class_ids(source: ClassMap, classes: int, size: tuple[int, int]) -> Decoder:
+    """Each pixel's best class, as the stock PeopleSemSegNet parser reads it."""
+
+    def append(b: "Builder") -> Mapping[str, TensorInfo]:
+        if source.layout == "ids" and (source.height, source.width) == size:
+            ids = _label_map(b, source).name
+        else:
+            ids = b.op("ArgMax", _planes(b, source, classes, size), axis=1, keepdims=0)
+        column = b.reshape(b.cast(ids, "int32"), (-1, *size, 1))
+        return {column: declared(CLASS_IDS, *size, 1, dtype="int32")}
+
+    return Decoder("brought the output to one class id a pixel, at the input's size", append)
+
+
+def _planes(b: "Builder", source: ClassMap, classes: int, size: tuple[int, int]) -> str:
+    if source.layout == "ids":
+        planes = _one_hot(b, source, classes)
+    elif source.layout == "interleaved":
+        pixels = shaped(b, source.output, source.height, source.width, classes)
+        planes = b.transpose(pixels, (0, 3, 1, 2))
+    else:
+        planes = shaped(b, source.output, classes, source.height, source.width)
+    if (source.height, source.width) == size:
+        return planes
+    sizes = b.concat([b.slice(b.op("Shape", planes), 0, 0, 2), b.ints(size)], 0)
+    unused = b.constant([]) if b.opset < 13 else ""
+    return b.op("Resize", planes, unused, unused, sizes, mode="linear")
+
+
+def _label_map(b: "Builder", source: ClassMap) -> Output:
+    """From before a last cast to uint8, which TensorRT allows only at a network's ends."""
+    last = b.source.producers.get(source.output.name)
+    if last and last.op == "Cast" and last.attrs["to"] == TYPE_CODES["uint8"]:
+        return replace(source.output, name=last.input(0))
+    return source.output
 
 
 def _one_hot(b: "Builder", source: ClassMap, classes: int) -> str:
-    output = source.output
-    narrowing = b.source.producers.get(output.name)
-    if narrowing and narrowing.op == "Cast" and narrowing.attrs["to"] == TYPE_CODES["uint8"]:
-        # TensorRT allows uint8 only at a network's ends.
-        output = replace(output, name=narrowing.input(0))
-    ids = b.reshape(as_float(b, output), (-1, 1, source.height, source.width))
+    ids = b.reshape(as_float(b, _label_map(b, source)), (-1, 1, source.height, source.width))
     # Exact in FP16 up to 2048 classes, and free of the booleans that old TensorRT cannot cast.
     distance = b.op("Abs", b.op("Sub", ids, b.constant([[[[n]] for n in range(classes)]])))
     return b.op("Relu", b.op("Sub", b.constant([[[[1.0]]]]), distance))

@@ -38,14 +38,19 @@ def choose_labels(clues: Clues, match: Match) -> tuple[Decision[Names], list[str
         if source is stated:
             way_out = "give one name for each class with --labels, in the model's order"
             raise DsgenError(mismatch, way_out, source.path)
-        notes.append(f"ignored a file beside the model: {mismatch}")
+        if not source.may_be_prose:
+            notes.append(f"ignored a file beside the model: {mismatch}")
     return _default(match), notes
 
 
 def fitted(source: LabelSource, match: Match) -> Names | None:
     """The reading of `source` that has a name for each of the model's classes."""
     counts = _counts(match)
-    for names in source.readings:
+    if source.may_be_prose and not counts:
+        return None
+    # A file with a line for each head is held to that division.
+    by_head = [names for names in source.readings if len(names) == len(counts) > 1]
+    for names in by_head or source.readings:
         for candidate in _completions(names, match):
             if tuple(map(len, candidate)) == counts or (not counts and len(candidate) == 1):
                 return candidate

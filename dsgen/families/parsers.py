@@ -25,6 +25,7 @@ from dsgen.families.reading import Decoder, GeneratedParser, Names, Postprocessi
 from dsgen.nvinfer.vocabulary import ClusterMode, NetworkType
 
 TF_SSD = "NvDsInferParseCustomTfSSD"
+CLASS_ID_PARSER = "NvDsInferParseCustomPeopleSemSegNet"
 _FUNCTION_KEYS = {
     NetworkType.DETECTOR: "parse-bbox-func-name",
     NetworkType.CLASSIFIER: "parse-classifier-func-name",
@@ -32,6 +33,7 @@ _FUNCTION_KEYS = {
     NetworkType.INSTANCE_SEGMENTATION: "parse-bbox-instance-mask-func-name",
 }
 _MAX_OBJECTS = 300  # for each class, as the YOLO tools have it
+_MOST_PLANE_VALUES = 1 << 24  # 64 MiB to copy from the GPU and search, for each frame
 
 
 @dataclass(frozen=True)
@@ -180,11 +182,14 @@ def _class_map(clues: Clues, match: Match, source: ClassMap, classes: int) -> Ro
     own_size = (source.height, source.width)
     size = (clues.height, clues.width) if release.at_least(6, 4) else own_size
     fits = source.output.dtype == "float32" and size == own_size and len(source.output.shape) == 3
+    if clues.graph and release.at_least(8, 0) and classes * size[0] * size[1] > _MOST_PLANE_VALUES:
+        del properties["segmentation-threshold"]  # this parser has no scores to hold against it
+        return Route(_stock(base, CLASS_ID_PARSER), decoders.class_ids(source, classes, size))
     if clues.graph:
         ready = fits and (source.layout, source.activation) == ("planes", "none")
         if ready and len(clues.outputs) == 1:
             return Route(_built_in(base))
-        return Route(_built_in(base), decoders.class_planes(source, classes, *size))
+        return Route(_built_in(base), decoders.class_planes(source, classes, size))
     if match.stock:
         return Route(_stock(base, match.stock))
     can_generate = release.at_least(8, 0)

@@ -192,7 +192,8 @@ def _opening_arithmetic(clues: Clues) -> Iterator[tuple[str, float]]:
             swapped = node.op in ("Add", "Mul") and node.input(1) == tensor
             operand = clues.constant(node.input(0 if swapped else 1))
             value = math.nan if operand is None else float(operand.mean())
-            if not 1e-9 < abs(value) < 1e9:
+            smallest = 1e-9 if node.op in ("Mul", "Div") else 0
+            if not smallest <= abs(value) < 1e9:
                 return
             yield node.op, value
         elif node.op not in KEEPS_VALUES | {"Resize", "Pad", "Gather"}:

@@ -29,6 +29,8 @@ class LabelSource:
     readings: tuple[Names, ...]
     """The ways to split the text, most likely first. The model's class count picks one."""
     path: Path | None = None
+    may_be_prose: bool = False
+    """Nothing but a matching count shows that this file holds names."""
 
     @property
     def count(self) -> int:

@@ -49,8 +49,11 @@ def recognise(evidence: Evidence) -> Reading:
     route = choose_route(clues, match, labels.value)
     classes = None if isinstance(match.meaning, Tensors) else sum(map(len, labels.value))
     notes = [*match.notes, *route.notes, *label_notes, *evidence.side_files.notes]
-    if classes and match.classes is None and labels.is_guess:
-        notes.append(f"the model does not show its class count: {classes} is assumed (--labels)")
+    if classes and match.classes is None and labels.origin not in ("flag", "metadata"):
+        notes.append(
+            f"the model does not show its class count, so ids from {classes} on would be dropped; "
+            "--labels sets it"
+        )
     flagged = evidence.options.family or (evidence.options.task and match.support.fit <= Fit.GUESS)
     support = match.support
     return Reading(

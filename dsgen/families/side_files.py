@@ -1,6 +1,7 @@
 """The files beside a model that say how it was trained."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,8 @@ def read_side_files(model_path: Path, options: ModelOptions) -> SideFiles:
     for name in () if given else (*own, *_SHARED_LABEL_FILES):
         try:
             if (folder / name).is_file():
-                found.append(read_labels(folder / name, "side file"))
+                source = read_labels(folder / name, "side file")
+                found.append(replace(source, may_be_prose=name == f"{model_path.stem}.txt"))
                 paths.append(folder / name)
         except DsgenError as error:
             notes.append(f"ignored {name}: {error.cause}")

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from dsgen.errors import DsgenError
 from dsgen.families.clues import Clues
+from dsgen.families.decoders import CLASS_IDS
 from dsgen.families.known.classifier import missing_activation
 from dsgen.families.match import IMAGENET, UNSUPPORTED, Fit, Match, Support, strongest
 from dsgen.families.meanings import ClassMap, Output
+from dsgen.families.parsers import CLASS_ID_PARSER
 
 _NAME = re.compile("seg|mask|logit|argmax|^out$", re.IGNORECASE)
-_STOCK_IDS = "NvDsInferParseCustomPeopleSemSegNet"
 _MOST_CLASSES = 256
 _COCO_KEYPOINTS = 17
 
@@ -32,12 +33,20 @@ def _match(support: Support, meaning: ClassMap, classes: int | None) -> Match:
     return Match("segmentation", "segmentation", support, meaning, classes, IMAGENET, True)
 
 
+def _stride(clues: Clues, height: int, width: int) -> int | None:
+    """Backbones differ in whether they round an odd size up or down."""
+    for stride in (1, 2, 4, 8, 16, 32):
+        if abs(height - clues.height / stride) < 1 and abs(width - clues.width / stride) < 1:
+            return stride
+    return None
+
+
 def _is_stated(clues: Clues) -> bool:
     return clues.ultralytics is not None and clues.ultralytics.task == "segmentation"
 
 
 def _label_map(clues: Clues, output: Output) -> Match | None:
-    if len(output.dims) != 2 or not clues.stride_of(*output.dims):
+    if len(output.dims) != 2 or not _stride(clues, *output.dims):
         return None
     height, width = output.dims
     support = strongest(
@@ -52,8 +61,8 @@ def _label_map(clues: Clues, output: Output) -> Match | None:
         "int32",
         "int64",
     )
-    if output.name == "argmax_1" and full_size and clues.evidence.release.at_least(8, 0):
-        match = replace(match, stock=_STOCK_IDS)
+    if output.name == CLASS_IDS and full_size and clues.evidence.release.at_least(8, 0):
+        match = replace(match, stock=CLASS_ID_PARSER)
     if classes or clues.label_count or clues.evidence.side_files.found_labels:
         return match
     obstacle = DsgenError(
@@ -77,11 +86,11 @@ def _scores(clues: Clues, output: Output) -> Match | None:
     shape = output.shape if len(output.shape) == 3 else (1,) * (3 - len(output.dims)) + output.dims
     if len(shape) != 3:
         return None
-    interleaved = not clues.stride_of(*shape[1:]) and clues.stride_of(*shape[:2])
+    interleaved = not _stride(clues, *shape[1:]) and _stride(clues, *shape[:2])
     classes, height, width = (shape[2], *shape[:2]) if interleaved else shape
     if min(height, width) < 2:
         return None
-    stride = clues.stride_of(height, width)
+    stride = _stride(clues, height, width)
     last = clues.maker(output.name, through=("Resize", "Upsample"))
     last_op = last.op if last else ""
     # Pictures, depth maps, heat maps and features have such shapes too.

@@ -19,6 +19,8 @@ def read(clues: Clues) -> Iterator[Match]:
     table, name, stated = output.table(), output.name, clues.ultralytics
     is_dense = clues.grids(table.rows) or clues.grids(table.rows, 3) or clues.grids(table.fields)
     is_short = table.rows <= _MOST_ROWS and (table.rows == 300 or not is_dense)
+    has_nms = stated and stated.arguments.get("nms") is True and not stated.end_to_end
+    family = "yolov8" if has_nms else "yolov10"
     for task, extras, width in ultralytics_tasks(clues, table.fields - 6, prototypes):
         if table.fields != 6 + width:
             continue
@@ -44,4 +46,4 @@ def read(clues: Clues) -> Iterator[Match]:
         boxes = Boxes((level,), coding, needs_nms=False, extras=extras)
         classes = stated.classes if stated else clues.classes_before_choice(name)
         names = ("person",) if task == "pose" else ()
-        yield Match("yolov10", task, support, boxes, classes, YOLO, names=names)
+        yield Match(family, task, support, boxes, classes, YOLO, names=names)

@@ -11,7 +11,9 @@ _CONSTANTS = ("", "Constant", "ConstantOfShape", "Expand", "Tile")
 
 def read(clues: Clues) -> Iterator[Match]:
     output = clues.only_matrix
-    if output is None or output.shape[1] < 6 or not clues.grids(output.shape[0]):
+    if output is None or output.shape[1] < 6:
+        return
+    if not (clues.grids(output.shape[0]) or clues.options.family):
         return
     table, parts = output.table(), clues.joined_parts(output.name)
     has_ones = len(parts) == 3 and parts[1] in _CONSTANTS

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.match import YOLO, Fit, Match, Support, strongest
 from dsgen.families.meanings import BoxCoding, Boxes, Columns, Level
@@ -12,6 +11,7 @@ from dsgen.families.preparation import CUT_KEY
 from dsgen.options import Task
 
 _STOCK_ORIENTED = "NvDsInferParseCustomYoloV11OBB"
+_EXPORT_IOU = 0.7
 # Field counts of the published weights, which a plain detector could have too.
 _PUBLISHED = {("pose", 56), ("oriented-detection", 20)}
 
@@ -23,14 +23,15 @@ def read(clues: Clues) -> Iterator[Match]:
     output, prototypes = outputs
     rows_first = clues.grids(output.shape[0]) and not clues.grids(output.shape[1])
     table = output.table() if rows_first else output.transposed()
-    if table.fields < 5 or (table.fields > table.rows and not clues.grids(table.rows)):
+    is_upright = table.fields <= table.rows or clues.grids(table.rows)
+    if table.fields < 5 or not (is_upright or clues.label_count == table.fields - 4):
         return
     wants_pose = clues.options.task == "pose" and not clues.ultralytics
     fewest = (clues.label_count if wants_pose else None) or 1
     for task, extras, width in ultralytics_tasks(clues, table.fields - 4 - fewest, prototypes):
         classes = table.fields - 4 - width
         level = Level(table[:4], table[4 : 4 + classes], extras=table[-width:] if width else None)
-        boxes = Boxes((level,), _coding(clues, task, level), extras=extras)
+        boxes = Boxes((level,), _coding(clues, task, output.name), extras=extras)
         match = Match("yolov8", task, _support(clues, table, task, classes), boxes, classes, YOLO)
         if task == "pose" and classes == 1 and width == 51:
             match = replace(match, names=("person",))
@@ -59,13 +60,17 @@ def _support(clues: Clues, table: Columns, task: Task, classes: int) -> Support:
         (on_grid and in_graph, Fit.GRAPH, "one candidate a cell, and scores with no objectness"),
         (on_grid and usual and name == "output0", Fit.NAMES, "Ultralytics' names and shape"),
         (on_grid and usual, Fit.SHAPES, "one candidate a cell, fields first"),
+        (task == "detection" and name == "output0", Fit.GUESS, "Ultralytics' name, fields first"),
     )
 
 
-def _coding(clues: Clues, task: Task, level: Level) -> BoxCoding:
+def _coding(clues: Clues, task: Task, name: str) -> BoxCoding:
     """Newer exporters switch the head to corners when they append an NMS."""
-    was_cut = CUT_KEY in clues.evidence.metadata and task != "oriented-detection"
-    return "xyxy" if was_cut and values.are_corners(clues, level.boxes) else "cxcywh"
+    if CUT_KEY not in clues.evidence.metadata or task == "oriented-detection":
+        return "cxcywh"
+    # Corners are a point minus and plus the distances; a centre and a size are made from those.
+    joined = (clues.joined_parts(node.outputs[0]) for node in clues.tail(name))
+    return "xyxy" if ("Sub", "Add") in joined else "cxcywh"
 
 
 def _suits_stock_parser(clues: Clues, table: Columns) -> bool:
@@ -84,4 +89,4 @@ def _with_export_limits(clues: Clues, match: Match) -> Match:
     if clues.ultralytics is None or CUT_KEY not in clues.evidence.metadata:
         return match
     arguments = clues.ultralytics.arguments
-    return match.with_limits(arguments.get("conf"), arguments.get("iou"))
+    return match.with_limits(arguments.get("conf"), arguments.get("iou", _EXPORT_IOU))
