@@ -110,7 +110,7 @@ class BoxDecoder:
         objects = self.source.class_range
         if objects.start == 0 and self.release.at_least(6, 0):
             return b.cast(places, "float32")
-        # A look-up also serves TensorRT 7.0, which cannot cast an integer.
+        # A look-up adds the offset, and needs no integer cast from TensorRT 7.
         return b.op("Gather", b.constant(list(objects)), places, axis=0)
 
     def _valid_rows(self, b: "Builder", count: Output) -> str:

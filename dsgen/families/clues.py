@@ -120,6 +120,14 @@ class Clues:
     def tail_has(self, name: str, *ops: str) -> bool:
         return any(node.op in ops for node in self.tail(name))
 
+    def channels_behind(self, name: str, through: Iterable[str]) -> int | None:
+        """The channel count of the convolution that gives this tensor."""
+        last = self.maker(name, through)
+        if self.graph is None or last is None or last.op != "Conv":
+            return None
+        weights = self.graph.constants.get(last.input(1))
+        return weights.shape[0] if weights and weights.shape else None
+
     def constant(self, name: str) -> "Array | None":
         """The value of a small constant."""
         if self.graph is None:
@@ -134,7 +142,7 @@ class Clues:
 
     def classes_before_choice(self, name: str) -> int | None:
         """How many classes the graph chose among to give the class ids in this output."""
-        tail = self.tail(name) if self._may_run else []
+        tail = self.tail(name)
         for node in tail:
             # A TopK over rows x classes, whose indices are then taken apart.
             if node.op in ("Mod", "Div") and self.last_op(node.input(0)) == "TopK":

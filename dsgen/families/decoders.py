@@ -94,7 +94,7 @@ def _label_map(b: "Builder", source: ClassMap) -> Output:
 
 def _one_hot(b: "Builder", source: ClassMap, classes: int) -> str:
     ids = b.reshape(as_float(b, _label_map(b, source)), (-1, 1, source.height, source.width))
-    # Exact in FP16 up to 2048 classes, and free of the booleans that old TensorRT cannot cast.
+    # Exact in FP16 up to 2048 classes, and needs no boolean tensors from old TensorRT.
     distance = b.op("Abs", b.op("Sub", ids, b.constant([[[[n]] for n in range(classes)]])))
     return b.op("Relu", b.op("Sub", b.constant([[[[1.0]]]]), distance))
 

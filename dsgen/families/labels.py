@@ -79,8 +79,7 @@ def _completions(names: Names, match: Match) -> Iterator[Names]:
         yield names
         has_background = isinstance(meaning, Boxes) and meaning.background == "first"
         has_background |= isinstance(meaning, ClassMap) and match.classes == 2
-        # TensorFlow's ImageNet models put a background class before the thousand.
-        if (has_background or len(first) == 1000) and "background" not in first[0].lower():
+        if has_background and "background" not in first[0].lower():
             yield (("background", *first),)
         if len(counts := _counts(match)) > 1 and len(first) == sum(counts):
             rest = iter(first)

@@ -11,7 +11,7 @@ from dsgen.model.onnx_write import write_graph
 from tests.families import detectors
 from tests.families.compiled import Parsers, needs_compiler
 from tests.families.detectors import CLASS, CORNERS, DETECTORS, SCORE
-from tests.families.planted import SIZE, Planted, as_tf_ssd, final_graph
+from tests.families.planted import SIZE, Planted, as_tf_ssd, final_graph, ultralytics
 
 WITHOUT_NMS = {"yolov10", "rtdetr", "rf-detr", "detr", "detr-sigmoid"}
 WITHOUT_NMS |= {"efficient-nms", "efficientdet", "tao-nms"}
@@ -86,6 +86,7 @@ def test_names_and_shapes_identify_an_engine(name):
         (detectors.YOLOX_DECODED, "yolox"),
         (detectors.YOLOV4_DECODED, "yolov4"),
         (detectors.RTDETR_NEW, "rtdetr"),
+        (replace(detectors.RTDETR_NEW, metadata=ultralytics("detect", 4)), "rtdetr"),
         (detectors.YOLOV10, "yolov10"),
     ],
 )

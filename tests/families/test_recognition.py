@@ -115,6 +115,34 @@ def test_the_graphs_last_nodes_settle_it(parts, family, classes, tmp_path):
     )
 
 
+def test_the_graph_parts_pose_classes_from_keypoints(tmp_path):
+    text = """g (float[1,3,32,64] x) => (float[1,14,42] y) {
+        cells = MatMul(x, spread)
+        line = ReduceMean <axes = [2], keepdims = 0> (cells)
+        box = Conv(line, w4)
+        raw = Conv(line, w4)
+        scores = Sigmoid(raw)
+        points = Conv(line, w6)
+        y = Concat <axis = 1> (box, scores, points)
+    }"""
+    graph = text_graph(tmp_path, text, spread=noise(64, 42), w4=noise(4, 3, 1), w6=noise(6, 3, 1))
+    assert identify(evidence_of(graph)) == Identity("yolov8", "pose", 4)
+
+
+def test_the_divisor_after_a_top_k_is_the_class_count(tmp_path):
+    text = """g (float[1,3,32,64] x) => (float[1,20,6] y) {
+        flat = Flatten(x)
+        best, place = TopK(flat, k)
+        remainder = Mod(place, classes)
+        id = Cast <to = 1> (remainder)
+        ids = Unsqueeze(id, last)
+        scores = Unsqueeze(best, last)
+        y = Concat <axis = 2> (boxes, scores, ids)
+    }"""
+    graph = text_graph(tmp_path, text, k=[20], classes=7, last=[2], boxes=np.full((1, 20, 4), 30.0))
+    assert identify(evidence_of(graph)) == Identity("yolov10", "detection", 7)
+
+
 @pytest.mark.parametrize("name", ["yolo11", "YOLOv11", "yolo26", "yolov8-pose", "yolo_v9"])
 def test_a_family_goes_by_its_usual_names(name):
     task = {} if name.endswith("pose") else {"task": "pose"}

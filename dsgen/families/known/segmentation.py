@@ -75,11 +75,10 @@ def _label_map(clues: Clues, output: Output) -> Match | None:
 def _classes_in_graph(clues: Clues, name: str) -> int | None:
     if clues.last_op(name) in ("Greater", "Less"):
         return 2
-    if clues.graph is None or clues.last_op(name) != "ArgMax":
+    if clues.last_op(name) != "ArgMax":
         return None
-    last = clues.maker(name, through=("ArgMax", "Resize", "Upsample", "Softmax", "LogSoftmax"))
-    weights = clues.graph.constants.get(last.input(1)) if last and last.op == "Conv" else None
-    return clues.classes_before_choice(name) or (weights.shape[0] if weights else None)
+    between = ("ArgMax", "Resize", "Upsample", "Softmax", "LogSoftmax")
+    return clues.classes_before_choice(name) or clues.channels_behind(name, between)
 
 
 def _scores(clues: Clues, output: Output) -> Match | None:

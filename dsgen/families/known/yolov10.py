@@ -19,6 +19,7 @@ def read(clues: Clues) -> Iterator[Match]:
     table, name, stated = output.table(), output.name, clues.ultralytics
     is_dense = clues.grids(table.rows) or clues.grids(table.rows, 3) or clues.grids(table.fields)
     is_short = table.rows <= _MOST_ROWS and (table.rows == 300 or not is_dense)
+    names_head = stated and (stated.end_to_end or "head" in clues.evidence.metadata)
     has_nms = stated and stated.arguments.get("nms") is True and not stated.end_to_end
     family = "yolov8" if has_nms else "yolov10"
     for task, extras, width in ultralytics_tasks(clues, table.fields - 6, prototypes):
@@ -30,7 +31,7 @@ def read(clues: Clues) -> Iterator[Match]:
         is_stated = stated and stated.task == task and not stated.is_rtdetr
         is_stated = is_stated and stated and (stated.end_to_end or is_short)
         is_detr = clues.uses("GridSample") or (
-            is_short and not stated and values.in_pixels(clues, level.boxes) is False
+            is_short and not names_head and values.in_pixels(clues, level.boxes) is False
         )
         selects = clues.tail_has(name, "TopK") and len(clues.joined_parts(name)) > 2
         usual = task in ("detection", "instance-segmentation") or table.fields in (7, 57)

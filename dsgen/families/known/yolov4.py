@@ -30,7 +30,8 @@ def _by_grid(clues: Clues, heads: RawHeads) -> Iterator[Match]:
     first = heads.levels[0]
     name, is_flat = first.boxes.output.name, heads.order.startswith("channels")
     support = UNSUPPORTED
-    if heads.order == "cells, anchors" or (is_flat and heads.classes == 80):
+    is_darknet = is_flat and heads.classes == 80 and clues.last_op(name) != "Sigmoid"
+    if heads.order == "cells, anchors" or is_darknet:
         support = Support(Fit.SHAPES, "one output for each grid, with several anchors a cell")
     are_logits = any(values.are_logits(clues, level.scores) for level in heads.levels)
     is_bare = clues.last_op(name) == "Conv" or (clues.graph is None and is_flat)

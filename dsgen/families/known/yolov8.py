@@ -26,8 +26,7 @@ def read(clues: Clues) -> Iterator[Match]:
     is_upright = table.fields <= table.rows or clues.grids(table.rows)
     if table.fields < 5 or not (is_upright or clues.label_count == table.fields - 4):
         return
-    wants_pose = clues.options.task == "pose" and not clues.ultralytics
-    fewest = (clues.label_count if wants_pose else None) or 1
+    fewest = _pose_classes(clues, output.name) or 1
     for task, extras, width in ultralytics_tasks(clues, table.fields - 4 - fewest, prototypes):
         classes = table.fields - 4 - width
         level = Level(table[:4], table[4 : 4 + classes], extras=table[-width:] if width else None)
@@ -39,6 +38,16 @@ def read(clues: Clues) -> Iterator[Match]:
             note = "the stock parser's NMS ignores the angle; --iou gives one that does not"
             match = replace(match, stock=_STOCK_ORIENTED, notes=(note,))
         yield _with_export_limits(clues, match)
+
+
+def _pose_classes(clues: Clues, name: str) -> int | None:
+    """Without metadata, nothing in the shape parts the class scores from the keypoints."""
+    if clues.ultralytics:
+        return None
+    head = clues.maker(name)
+    scores = head.input(1) if head and clues.joined_parts(name)[1:2] == ("Sigmoid",) else ""
+    in_graph = clues.channels_behind(scores, through=("Sigmoid", "Concat"))
+    return in_graph or (clues.label_count if clues.options.task == "pose" else None)
 
 
 def _support(clues: Clues, table: Columns, task: Task, classes: int) -> Support:
