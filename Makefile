@@ -1,13 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 DEMO_VENV ?= .venv-demo
+BENCH_VENV ?= .venv-bench
+# The tests hold the Python back end against these, and skip any that this Python has no wheel for.
+BINDINGS = tensorrt-bindings==8.6.1 tensorrt-cu12-bindings==10.3.0 \
+	tensorrt-cu12-bindings==10.16.1.11 tensorrt-cu13-bindings==11.4.0.106
 
 .PHONY: demo test lint bench clean
 
 demo: $(DEMO_VENV)/installed
 	mkdir -p build
 	$(DEMO_VENV)/bin/python samples/make_model.py build/colours.onnx
-	$(DEMO_VENV)/bin/dsgen build/colours.onnx --sources 4 -o build/colours-deepstream --force
+	cd build && $(abspath $(DEMO_VENV))/bin/dsgen colours.onnx --sources 4 --force
 
 test: $(VENV)/installed
 	$(VENV)/bin/pytest -n auto
@@ -18,16 +22,20 @@ lint: $(VENV)/installed
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-bench: $(VENV)/installed
-	$(VENV)/bin/pip install --quiet --editable '.[bench]'
-	$(VENV)/bin/python benchmarks/run.py
+# Installed as users get it, with compiled bytecode.
+bench:
+	$(PYTHON) -m venv $(BENCH_VENV)
+	$(BENCH_VENV)/bin/pip install --quiet '.[bench]'
+	$(BENCH_VENV)/bin/python benchmarks/run.py $(ARGS)
 
 clean:
-	rm -rf $(VENV) $(DEMO_VENV) build dist
+	rm -rf $(VENV) $(DEMO_VENV) $(BENCH_VENV) build dist
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --editable '.[test,lint]'
+	for pin in $(BINDINGS); do $(VENV)/bin/pip install --quiet --no-deps --only-binary :all: \
+		--upgrade --target $(VENV)/bindings/$${pin#*==} $$pin || echo "going on without $$pin"; done
 	touch $@
 
 $(DEMO_VENV)/installed: pyproject.toml

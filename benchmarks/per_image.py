@@ -1,4 +1,4 @@
-"""One table row: onnxruntime's time for an image in ORIGINAL and REWRITTEN, at the export's batch."""
+"""A table row: onnxruntime's time an image in ORIGINAL and REWRITTEN, at the export's batch."""
 
 import sys
 import time

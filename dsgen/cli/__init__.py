@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import signal
 from importlib import import_module
 from typing import Any
 
@@ -20,6 +21,8 @@ class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # Searching every imported module for cycles at exit is a tenth of a quick command's time.
         atexit.register(gc.freeze)
+        # Stopped by `docker stop` or `timeout`, a run tidies up as it does after Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -13,7 +13,7 @@ from dsgen.validation.logs import Cause
 from dsgen.validation.manual import Manual
 
 
-@click.command()
+@click.command("explain", short_help="A finding's manual, or the causes behind a log.")
 @click.argument("subject", metavar="[CODE|LOG|-]", required=False)
 @flags.as_json
 def command(subject: str | None, as_json: bool) -> None:

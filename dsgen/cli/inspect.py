@@ -70,6 +70,7 @@ def _rows(found: "Inspection") -> dict[str, list[str]]:
             for name, r in engine.profile.items()
         ]
     family = f" ({found.family})" if found.family else ""
+    nothing = "nothing that shows without running it" if found.inputs else "unknown"
     return {
         "File": [str(found.path), *kind],
         "Inputs": list(map(str, found.inputs)) or ["unknown"],
@@ -77,10 +78,10 @@ def _rows(found: "Inspection") -> dict[str, list[str]]:
         "Profile": profile,
         "Layout": [found.layout or "unknown"],
         "Batch": [_batch_text(found)],
-        "Size": [f"{found.width or '?'}x{found.height or '?'}"],
+        "Size": [f"{found.width or '?'}x{found.height or '?'}"] if found.layout else [],
         "Task": [f"{found.task or 'unknown'}{family}"],
         "Classes": [str(found.classes)] if found.classes else [],
-        "In the way": list(found.obstacles) or ["nothing that shows without running it"],
+        "In the way": list(found.obstacles) or [nothing],
     }
 
 

@@ -15,7 +15,7 @@ from dsgen.model.tensors import shape_text
 _MOST_LINES = 30
 
 
-@click.command("preview")
+@click.command("preview", short_help="What nvinfer would report for a picture, on the CPU.")
 @click.argument("config", type=flags.PATH)
 @click.argument("image", type=flags.PATH)
 @click.option(

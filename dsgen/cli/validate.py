@@ -28,7 +28,7 @@ def _codes(text: str) -> str:
     return text
 
 
-@click.command()
+@click.command("validate", short_help="Check nvinfer and deepstream-app configs.")
 @click.argument("paths", metavar="PATH...", type=flags.PATH, nargs=-1, required=True)
 @flags.deepstream
 @click.option("--skip-files", is_flag=True, help="Judge the configs alone; open no file they name.")

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from dsgen.graph.builder import Builder
-from dsgen.graph.trace import Dims
 from dsgen.model.graph import Graph, Node
+from dsgen.model.tensors import Dims
 from dsgen.nvinfer.releases import Release, dotted
 
 # Both tables follow the release branches of onnx-tensorrt, TensorRT's ONNX parser.

@@ -8,8 +8,8 @@ import numpy as np
 from dsgen.graph.builder import Array
 from dsgen.graph.dependence import constant_reshapes
 from dsgen.graph.runtime import CannotRun, Session
-from dsgen.graph.trace import Dims
 from dsgen.model.graph import Graph
+from dsgen.model.tensors import Dims
 
 Tensors = Mapping[str, Array]
 Span = tuple[int, int]
@@ -59,6 +59,9 @@ class Original:
             rest = self.batches(images, self.batch)[len(known) :]
             self._answers[span, nudge] = known + [self._session.run(batch) for batch in rest]
         results = self._answers[span, nudge]
+        for name, first in self.first_run.items():
+            if any(run[name].shape != first.shape for run in results):
+                raise CannotRun(f"the shape of '{name}' changes with the image")
         return {
             name: np.concatenate([self._rows(run[name], runs.get(name)) for run in results])[
                 :IMAGES

@@ -10,7 +10,7 @@ from dsgen.graph.runtime import CannotRun
 from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph
 
-BATCHES = ((0, 1, 2), (3, 0), (1,))
+BATCHES: tuple[tuple[int, ...], ...] = ((0, 1, 2), (3, 0), (1,))
 """Which images run together. Image 0 and image 1 are seen in two rows and in two batch sizes."""
 _SHARE_OF_SPREAD = 0.01
 _SHARE_OF_TIES = 0.05

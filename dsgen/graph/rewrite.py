@@ -13,15 +13,15 @@ from dsgen.graph.dependence import baked_reshapes, shaped_by_data
 from dsgen.graph.image_input import as_nvinfer_feeds_it
 from dsgen.graph.old_targets import without_flat_batch_norm
 from dsgen.graph.opset import OLDEST
-from dsgen.graph.original import Original, Tensors, with_free_batch
+from dsgen.graph.original import IMAGES, Original, Tensors, with_free_batch
 from dsgen.graph.plugins import joined, split_at_unrunnable
-from dsgen.graph.proof import Mismatch, prove
+from dsgen.graph.proof import BATCHES, Mismatch, prove
 from dsgen.graph.runtime import CannotRun, Session
-from dsgen.graph.trace import Dims, Trace, trace
+from dsgen.graph.trace import Trace, trace
 from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph
 from dsgen.model.layout import as_nchw, in_layout
-from dsgen.model.tensors import Shape, TensorInfo
+from dsgen.model.tensors import Dims, Shape, TensorInfo
 from dsgen.nvinfer.releases import Release
 from dsgen.options import Layout
 from dsgen.progress import Progress
@@ -98,7 +98,7 @@ def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
     attempts = [_relabelled, _vectorised]
     if None in target.shape[1:]:
         attempts = [_relabelled]
-    elif baked_reshapes(graph, original.batch):
+    elif baked_reshapes(graph, original.batch) or "SplitToSequence" in graph.ops:
         attempts.reverse()
     unproved: Rewrite | None = None
     failures: list[Exception] = []
@@ -179,7 +179,9 @@ def _relabelled(original: Original, target: Target, progress: Progress) -> Rewri
         outputs.append(TensorInfo(output.name, found.dtype.name, (None, *dims[1:])))
     fixed = target.shape[0]
     changes = [f"batch {fixed} declared dynamic (nothing inside held it)"] if fixed else []
-    return _proved(replace(graph, outputs=tuple(outputs)), changes, {}, original, target, progress)
+    return _proved(
+        replace(graph, outputs=tuple(outputs)), changes, None, original, target, progress
+    )
 
 
 def _vectorised(original: Original, target: Target, progress: Progress) -> Rewrite:
@@ -197,11 +199,15 @@ def _vectorised(original: Original, target: Target, progress: Progress) -> Rewri
 def _proved(
     graph: Graph,
     changes: list[str],
-    runs: Mapping[str, int],
+    runs: Mapping[str, int] | None,
     original: Original,
     target: Target,
     progress: Progress,
 ) -> Rewrite:
+    """`runs` is None for a graph whose nodes are unchanged."""
+    batches = BATCHES
+    if runs is None and original.batch >= len(BATCHES[0]):  # such as `x[:8]`, left by a tracer
+        batches += (tuple(row % IMAGES for row in range(original.batch + 1)),)
     if not target.release.at_least(6) and "BatchNormalization" in graph.ops:
         plain = without_flat_batch_norm(graph, _traced(original).shapes)
         if plain.nodes != graph.pruned().nodes:
@@ -221,7 +227,7 @@ def _proved(
         pixels = np.ascontiguousarray(planes, np.float32)
         return session.run({**others, graph.inputs[place].name: pixels})
 
-    return Rewrite(graph, tuple(changes), prove(original, run, runs))
+    return Rewrite(graph, tuple(changes), prove(original, run, runs or {}, batches))
 
 
 def _fed_by_nvinfer(graph: Graph, target: Target) -> Graph:

@@ -7,14 +7,15 @@ from pathlib import Path
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.dependence import image_dependent
 from dsgen.graph.runtime import Session
+from dsgen.graph.sequences import without_split_sequences
 from dsgen.model.graph import Graph, Node
 from dsgen.model.onnx_constants import constant_of_node, read_constant
 from dsgen.model.onnx_read import node_of
-from dsgen.model.tensors import Constant, TensorInfo
+from dsgen.model.tensors import Constant, Dims, TensorInfo
 
-Dims = tuple[int, ...]
 _QUANTISERS = ("QuantizeLinear", "DequantizeLinear")
 _PASSES_A_WEIGHT_ON = ("Identity", "Cast", "Transpose")
+_MAKES_A_SEQUENCE = ("SplitToSequence", "SequenceConstruct", "SequenceInsert", "SequenceErase")
 _LARGE = 1024
 
 
@@ -41,7 +42,7 @@ def trace(graph: Graph, inputs: Mapping[str, Array]) -> Trace:
     measures = {}
     for node in graph.nodes:
         builder.nodes.append(node)
-        if "Sequence" not in node.op or node.op == "ConcatFromSequence":
+        if node.op not in _MAKES_A_SEQUENCE:
             measures.update({n: builder.op("Shape", n) for n in node.outputs if n in measured})
     values = _evaluate(
         replace(graph, nodes=tuple(builder.nodes)), [*to_fold, *measures.values()], inputs
@@ -60,7 +61,8 @@ def trace(graph: Graph, inputs: Mapping[str, Array]) -> Trace:
     shapes = {name: value.shape for name, value in constants.items()}
     shapes.update({name: value.shape for name, value in inputs.items()})
     shapes.update({name: tuple(values[shape].tolist()) for name, shape in measures.items()})
-    return Trace(replace(graph, nodes=nodes, constants=constants).pruned(), shapes)
+    plain, added = without_split_sequences(replace(graph, nodes=nodes, constants=constants), shapes)
+    return Trace(plain.pruned(), shapes | added)
 
 
 def _evaluate(graph: Graph, names: list[str], inputs: Mapping[str, Array]) -> dict[str, Array]:

@@ -26,7 +26,13 @@ from dsgen.model.tensors import Shape, TensorInfo
 from dsgen.nvinfer.releases import Release
 from dsgen.options import Layout, ModelOptions
 from dsgen.plan.engine_fit import check_engine, check_engine_layout
-from dsgen.plan.model import Network, channel_factors, safe_name, with_threshold
+from dsgen.plan.model import (
+    Network,
+    channel_factors,
+    safe_name,
+    with_guesses_in_the_config,
+    with_threshold,
+)
 from dsgen.plan.stored import from_stored, to_stored
 from dsgen.progress import Progress
 from dsgen.version import __version__
@@ -149,7 +155,7 @@ def _study_graph(
         options=options,
         release=release,
     )
-    reading = recognise(evidence)
+    reading = with_guesses_in_the_config(recognise(evidence))
     factors = channel_factors(reading.preprocessing.normalisation.value)
     graph = finished(rewritten.graph, reading.decoder.append if reading.decoder else None, factors)
     changes += rewritten.changes
@@ -190,7 +196,7 @@ def _study_engine(
         release=release,
         other_inputs=_without_batch(info.inputs[1:]),
     )
-    reading = recognise(evidence)
+    reading = with_guesses_in_the_config(recognise(evidence))
     notes = list(reading.notes)
     if channel_factors(reading.preprocessing.normalisation.value):
         notes.append("nvinfer has one factor for all channels, so their deviations are averaged")

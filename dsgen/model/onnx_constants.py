@@ -35,7 +35,8 @@ def read_constant(tensor: "pb.TensorProto", model: Path) -> Constant:
         constant = Constant(tensor.data_type, shape, _data_of(tensor, model, expected))
     except (ValueError, struct.error):
         raise _damaged(tensor.name) from None
-    if min(shape, default=0) < 0 or expected not in (None, constant.nbytes):
+    is_onnx_type = tensor.data_type > 0 and tensor.data_type in pb.TensorProto.DataType.values()
+    if not is_onnx_type or min(shape, default=0) < 0 or expected not in (None, constant.nbytes):
         raise _damaged(tensor.name)
     return constant
 

@@ -97,6 +97,9 @@ def _graph_of(model: "pb.ModelProto", path: Path) -> Graph:
     texts = [*constants, *(t.name for t in inputs + outputs)]
     texts += [text for node in nodes for text in (node.op, node.name, node.domain, *node.outputs)]
     texts += [text for entry in model.metadata_props for text in (entry.key, entry.value)]
+    texts += [name for node in nodes for name in node.attrs]
+    texts += [model.graph.name, model.producer_name, model.producer_version]
+    texts += [entry.domain for entry in model.opset_import]
     if not all(isinstance(text, str) for text in texts):  # protobuf's answer to bad UTF-8
         raise DsgenError("the ONNX file is damaged: a name is not text", _AGAIN)
     opsets = {_domain(entry.domain): entry.version for entry in model.opset_import}

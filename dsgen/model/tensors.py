@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 Shape = tuple[int | None, ...]
 """None stands for a dynamic dimension."""
+Dims = tuple[int, ...]
 
 # ONNX's element types under numpy's names, with their sizes in bytes.
 NUMPY_TYPES = {

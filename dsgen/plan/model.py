@@ -105,7 +105,7 @@ class Plan:
         names = [name for head in reading.labels.value for name in head]
         shown = ", ".join(names[:3] + ["..."] * (len(names) > 3))
         decisions = {
-            "deepstream": self.release.shown(str(self.release.value)),
+            "deepstream": self.release.shown(f"DeepStream {self.release.value}"),
             "family": reading.family,
             "layout": network.layout,
             "width, height": network.size.shown(f"{width}x{height}"),
@@ -197,6 +197,16 @@ def with_threshold(network: Network, threshold: float | None) -> Network:
         },
     )
     return replace(network, reading=replace(network.reading, postprocessing=parser))
+
+
+def with_guesses_in_the_config(reading: Reading) -> Reading:
+    """A normalisation that is only assumed gets one factor, so that none of it is in the model."""
+    numbers = reading.preprocessing.normalisation
+    if numbers.origin != "assumed":
+        return reading
+    factors = (scale_factor(numbers.value),) * len(numbers.value.factors)
+    averaged = replace(numbers, value=replace(numbers.value, factors=factors))
+    return replace(reading, preprocessing=replace(reading.preprocessing, normalisation=averaged))
 
 
 def scale_factor(numbers: Normalisation) -> float:

@@ -116,6 +116,12 @@ def test_the_batch_of_an_output_comes_to_axis_0(rewritten, batch, body, shape):
     assert np.array_equal(run_model(result.path, PIXELS)["out"], wanted.reshape(3, *shape))
 
 
+def test_a_cut_to_the_export_s_batch_does_not_cap_the_batch(rewritten):
+    text = "g (float[8,3,6,8] image) => (out) { out = Slice(image, zero, eight, zero) }"
+    result = rewritten(text, zero=[0], eight=[8])
+    assert len(run_model(result.path, noise(11, 3, 6, 8))["out"]) == 11
+
+
 def test_every_input_gets_the_batch(rewritten):
     result = rewritten(
         """g (float[1,3,6,8] image, int64[1,2] sizes) => (out) {
@@ -133,7 +139,8 @@ def test_a_branch_on_shapes_is_settled(rewritten):
             c = Conv(image, w) r = Reshape(c, rows) s = Shape(r) n = Gather(s, zero)
             single = Equal(n, one)
             out = If(single) <
-                then_branch = a () => (float[?] y) { axes = Constant<value_ints=[0]>() y = Squeeze(r, axes) },
+                then_branch = a () => (float[?] y) {
+                    axes = Constant<value_ints=[0]>() y = Squeeze(r, axes) },
                 else_branch = b () => (float[?,?] y) { y = Neg(r) }> }""",
         zero=0,
         one=1,
@@ -147,7 +154,8 @@ def test_local_functions_with_large_weights_in_constant_nodes(tmp_path):
         <ir_version: 8, opset_import: ["": 13, "own": 1]>
         g (float[1,3,6,8] image) => (float[1,9] out) { f = own.Head(image) out = MatMul(f, w) }
         <domain: "own", opset_import: ["": 13]>
-        Head (x) => (y) { rows = Constant<value_ints=[1,144]>() f = Reshape(x, rows) y = Mul(f, gain) }
+        Head (x) => (y) {
+            rows = Constant<value_ints=[1,144]>() f = Reshape(x, rows) y = Mul(f, gain) }
     """)
     for holder, name, values in (
         (model.functions[0], "gain", noise(4, 144)[:1]),

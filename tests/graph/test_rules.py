@@ -1,4 +1,4 @@
-"""Each rewrite is held against a run of the original, by code that shares nothing with the proof."""
+"""Each rewrite is held against the original, by code that shares nothing with the proof."""
 
 import numpy as np
 import onnx
@@ -102,6 +102,12 @@ RARER = {
         """big = Upsample<scales=[1.0, 1.0, 2.0, 2.0]>(image) flat = Reshape(big, rows)
         padded = Pad<pads=[1, 0, 0, 0]>(flat) out = Concat<axis=1>(padded, column)""",
         {"rows": [3, 96], "column": noise(4, 1)},
+    ),
+    "a split into a sequence": (
+        13,
+        """parts = SplitToSequence<axis=3>(image, four) last = SequenceAt(parts, back)
+        planes = SplitToSequence<axis=1, keepdims=0>(last) out = SequenceAt(planes, one)""",
+        {"four": 4, "back": -1, "one": 1},
     ),
     "a constant output": (13, "out = Identity(priors)", {"priors": noise(5, 4)}),
 }

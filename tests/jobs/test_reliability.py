@@ -135,6 +135,15 @@ def test_the_next_run_clears_away_what_a_killed_one_left(old):
     assert list(Path().glob(".dsgen-*")) == []
 
 
+def test_a_terminated_run_leaves_nothing_behind(old):
+    code = """
+import os, signal, dsgen.cli, dsgen.folders
+dsgen.folders.Draft.differences = lambda draft: os.kill(os.getpid(), signal.SIGTERM)
+dsgen.cli.main()"""
+    result = run(sys.executable, "-c", code, *REPLACE)
+    assert (result.returncode, contents("out"), list(Path().glob(".dsgen-*"))) == (1, old, [])
+
+
 @pytest.mark.parametrize("room", [100, 3000])
 def test_a_disk_that_takes_no_more(old, room):
     result = run(*DSGEN, *REPLACE, limits=[(resource.RLIMIT_FSIZE, room)])
@@ -160,7 +169,7 @@ def test_a_read_only_folder(old):
 def test_two_runs_at_once_leave_one_whole_bundle(models, flags, statuses):
     names = ("colours", "blobs")
     for name in names:
-        dsgen.generate(f"{name}.onnx", name, engine="skip")
+        run(*DSGEN, f"{name}.onnx", "-o", name, "--engine=skip")
     commands = ([*DSGEN, f"{name}.onnx", "-o", "out", "--engine=skip", *flags] for name in names)
     runs = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
     assert sorted(process.wait() for process in runs) == statuses

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from dsgen.graph.batching.rule import Call, CannotBatch, Emit, Lane, Rule
-from dsgen.graph.trace import Dims
+from dsgen.model.tensors import Dims
 
 
 def _padded(dims: Dims, rank: int) -> Dims:

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from dsgen.graph.batching.rule import Call, Emit, Lane, Rule
-from dsgen.graph.trace import Dims
+from dsgen.model.tensors import Dims
 
 
 def _elements_lanes(call: Call) -> list[Lane]:

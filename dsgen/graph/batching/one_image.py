@@ -9,8 +9,8 @@ from dsgen.graph.batching.rule import VIEW, Call, CannotBatch, Lane, call_of, re
 from dsgen.graph.batching.table import rule_for
 from dsgen.graph.builder import Builder
 from dsgen.graph.dependence import value_reads
-from dsgen.graph.trace import Dims, Trace
-from dsgen.model.tensors import Constant
+from dsgen.graph.trace import Trace
+from dsgen.model.tensors import Constant, Dims
 
 _EXPORT_SINGLE = "export the model with batch 1, or with a dynamic batch"
 

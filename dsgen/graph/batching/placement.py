@@ -5,7 +5,7 @@ from functools import cached_property
 from math import prod
 
 from dsgen.graph.builder import Builder
-from dsgen.graph.trace import Dims
+from dsgen.model.tensors import Dims
 
 _RESHAPE_COST, _TRANSPOSE_COST = 1, 4
 REPEAT_COST = 3

@@ -12,8 +12,8 @@ from dsgen.errors import DsgenError
 from dsgen.graph.batching.placement import Placer
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.dependence import value_reads
-from dsgen.graph.trace import Dims
 from dsgen.model.graph import Node
+from dsgen.model.tensors import Dims
 
 EXPORT_DYNAMIC = (
     "export the model with a dynamic batch (`dynamic_axes` or `dynamic_shapes` in PyTorch, "

@@ -12,9 +12,9 @@ from dsgen.graph.batching.table import rule_for
 from dsgen.graph.builder import Builder
 from dsgen.graph.dependence import value_reads
 from dsgen.graph.opset import at_baseline
-from dsgen.graph.trace import Dims, Trace
+from dsgen.graph.trace import Trace
 from dsgen.model.graph import Graph, Node
-from dsgen.model.tensors import Constant, TensorInfo
+from dsgen.model.tensors import Constant, Dims, TensorInfo
 
 _MAX_RANK = 8  # TensorRT's limit
 _NEW_IN_OPSET_11 = frozenset({"GatherElements", "Range"})
@@ -110,7 +110,7 @@ class _Walk:
         if not choices:
             name = call.node.inputs[call.batched[-1]]
             raise CannotBatch(call.node, f"would need its own '{name}' for each image")
-        return min(choices, key=lambda choice: self._rating(*choice, choice[0] is not call))
+        return min(choices, key=lambda c: self._rating(c[0], c[1], c[2], lifted=c[0] is not call))
 
     def _outer_factors(self, call: Call, lane: Lane) -> set[int]:
         """1, and any with which an input could stay as it is. Constants are repeated whole."""
