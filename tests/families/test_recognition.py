@@ -75,6 +75,11 @@ def test_the_label_count_settles_it(outputs, labels, expected):
     assert (reading.family.value, reading.task, reading.classes) == (*expected, labels)
 
 
+def test_a_map_may_be_slightly_smaller_than_the_input():
+    identity = identify(engine({"y": (508, 508, 32)}, (512, 512)))
+    assert (identity.task, identity.classes) == ("segmentation", 32)
+
+
 def test_what_all_readings_share_is_reported():
     identity = identify(engine({"output0": (300, 6)}))
     assert (identity.family, identity.task, identity.classes) == (None, "detection", None)

@@ -12,7 +12,7 @@ from dsgen.families.match import IMAGENET, UNSUPPORTED, Fit, Match, Support, str
 from dsgen.families.meanings import ClassMap, Output
 from dsgen.families.parsers import CLASS_ID_PARSER
 
-_NAME = re.compile("seg|mask|logit|argmax|^out$", re.IGNORECASE)
+_NAME = re.compile("seg|mask|logit|softmax|argmax|^out$", re.IGNORECASE)
 _MOST_CLASSES = 256
 _COCO_KEYPOINTS = 17
 
@@ -34,9 +34,10 @@ def _match(support: Support, meaning: ClassMap, classes: int | None) -> Match:
 
 
 def _stride(clues: Clues, height: int, width: int) -> int | None:
-    """Backbones differ in whether they round an odd size up or down."""
+    """Backbones round odd sizes either way, and unpadded convolutions trim a thin border."""
     for stride in (1, 2, 4, 8, 16, 32):
-        if abs(height - clues.height / stride) < 1 and abs(width - clues.width / stride) < 1:
+        sides = ((height, clues.height / stride), (width, clues.width / stride))
+        if all(abs(side - exact) < max(1, 0.02 * exact) for side, exact in sides):
             return stride
     return None
 
