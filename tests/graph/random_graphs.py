@@ -337,6 +337,32 @@ def recurrent(g):
     g.become(g.op("Transpose", by_time, perm=[1, 0, 2]), (count, steps, 3))
 
 
+def stacked_batches(g):
+    """Two views of the batch run as one of twice the size, and are taken apart again."""
+    if g.pick([True, False]):
+        both = g.op("Concat", g.x, g.op("Cos", g.x), axis=0)
+    else:
+        both = g.op("Tile", g.x, g.constant([2] + [1] * (len(g.shape) - 1)))
+    count = {"num_outputs": 2} if g.opset >= 18 else {}
+    first, _ = g.op("Split", g.op("Tanh", both), axis=0, outputs=2, **count)
+    second = g.op("Slice", both, *map(g.constant, ([-g.shape[0]], [1000], [0])))
+    g.x = g.op("Add", first, second)
+
+
+def unrolled_loop(g):
+    if g.shape[0] < 5:
+        rows = (g.op("Gather", g.x, g.constant([row])) for row in range(g.shape[0]))
+        g.x = g.op("Concat", *(g.op("Sub", row, g.op("ReduceMean", row)) for row in rows), axis=0)
+
+
+def dynamic_convolution(g):
+    g.to_rank(4)
+    if g.batch == 1 and g.shape[0] < 9:
+        corner = g.op("Slice", g.x, *map(g.constant, ([0, 0], [1, 1], [2, 3])))
+        mixed = g.op("Conv", g.x, g.op("Tanh", corner), g.noise(g.shape[0]))
+        g.become(mixed, g.changed(1, g.shape[0]))
+
+
 def shape_arithmetic(g):
     shape = g.op("Shape", g.x)
     flat = g.op("Reshape", g.x, g.constant([g.batch, -1]))
@@ -348,6 +374,7 @@ STEPS = (
     *(reshape, flatten, squeeze, unsqueeze, transpose, concat, split, cut, pad, tile, expand),
     *(matmul, attention, gemm, einsum, convolution, resize, grid_sample, recurrent),
     *(gather, gather_best, look_up, elements, gather_nd, assign_slice, shape_arithmetic),
+    *(stacked_batches, unrolled_loop, dynamic_convolution),
 )
 
 

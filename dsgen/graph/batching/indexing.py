@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from dsgen.graph.batching.rule import Call, Emit, Lane, Rule
+from dsgen.graph.batching.rule import Call, Emit, Lane, Rule, viewed
 from dsgen.model.tensors import Dims
 
 
@@ -19,15 +19,11 @@ ELEMENTS = Rule(
 )
 
 
-def _view(call: Call, emit: Emit, name: str, dims: Dims) -> str:
-    return emit("Reshape", [name, call.builder.ints(dims)], dims)
-
-
 def _spread(call: Call, emit: Emit, indices: str, dims: Dims, full: Dims) -> str:
     """Indices shaped `dims`, repeated to one for each element of the result."""
     if (known := call.builder.constants.get(indices)) is not None:
         return call.builder.ints(np.broadcast_to(known.array.reshape(dims), full))
-    return emit("Expand", [_view(call, emit, indices, dims), call.builder.ints(full)], full)
+    return emit("Expand", [viewed(call, emit, indices, dims), call.builder.ints(full)], full)
 
 
 def _gather_lanes(call: Call) -> list[Lane]:
@@ -54,7 +50,7 @@ def _lower_gather(call: Call, emit: Emit) -> str | None:
     if len(call.batched) == 1:
         return None
     before, after = prod(dims[:axis]), prod(dims[axis + 1 :])
-    table = _view(call, emit, data, (before, dims[axis], after))
+    table = viewed(call, emit, data, (before, dims[axis], after))
     spread = _spread(call, emit, indices, (1, count, 1), (before, count, after))
     return emit("GatherElements", [table, spread], (before, count, after), axis=1)
 
@@ -83,7 +79,7 @@ def _lower_gather_nd(call: Call, emit: Emit) -> str:
     lengths = dims[shared : shared + call.shapes[1][-1]]
     groups, width = prod(dims[:shared]), prod(dims[shared + len(lengths) :])
     count = prod(call.shapes[1][shared:-1])
-    table = _view(call, emit, call.node.inputs[0], (groups, prod(lengths), width))
+    table = viewed(call, emit, call.node.inputs[0], (groups, prod(lengths), width))
     flat, result = _flat_indices(call, emit, lengths), (groups, count, width)
     if groups == 1:
         return emit(
@@ -98,9 +94,9 @@ def _lower_scatter_nd(call: Call, emit: Emit) -> str:
     count, width = prod(call.shapes[1][:-1]), prod(call.shapes[0][len(lengths) :])
     whole, part = (1, prod(lengths), width), (1, count, width)
     inputs = [
-        _view(call, emit, call.node.inputs[0], whole),
+        viewed(call, emit, call.node.inputs[0], whole),
         _spread(call, emit, _flat_indices(call, emit, lengths), (1, count, 1), part),
-        _view(call, emit, call.node.inputs[2], part),
+        viewed(call, emit, call.node.inputs[2], part),
     ]
     return emit("ScatterElements", inputs, whole, axis=1, **call.node.attrs)
 

@@ -1,7 +1,10 @@
 """Rules for the layers to which ONNX gives a batch axis of their own."""
 
+from dataclasses import replace
+from math import prod
+
 from dsgen.graph.batching.placement import Placer
-from dsgen.graph.batching.rule import Call, CannotBatch, Lane, Rule
+from dsgen.graph.batching.rule import Call, CannotBatch, Emit, Lane, Rule, viewed
 
 
 def batch_first(*positions: int) -> Rule:
@@ -17,6 +20,23 @@ def batch_first(*positions: int) -> Rule:
         return call.lanes_on([0], [i for i in positions if i in call.given])
 
     return Rule(lanes)
+
+
+def _lower_dynamic_convolution(call: Call, emit: Emit) -> str | None:
+    """A 1x1 convolution whose weights come from the image, as in mask heads, is a product."""
+    (count, channels, *area), (filters, _, *kernel) = call.shapes[:2]
+    if call.batched == (0,) or max(kernel) > 1 or tuple(area) != call.results[0][2:]:
+        return None
+    groups, cells = call.node.attrs.get("group", 1), prod(area)
+    result = (count, groups, filters // groups, cells)
+    weights = viewed(call, emit, call.node.inputs[1], (*result[1:3], channels // groups))
+    pixels = viewed(call, emit, call.node.inputs[0], (count, groups, channels // groups, cells))
+    product = emit("MatMul", [weights, pixels], result)
+    if not call.node.input(2):
+        return product
+    return emit(
+        "Add", [product, viewed(call, emit, call.node.inputs[2], (*result[1:3], 1))], result
+    )
 
 
 def _recurrent_lanes(call: Call) -> list[Lane]:
@@ -45,6 +65,7 @@ def _rotary_lanes(call: Call) -> list[Lane]:
     return call.lanes_on([0], (0, 3) if 3 in call.given else (0, 1, 2))
 
 
+CONVOLUTION = replace(batch_first(0), lower=_lower_dynamic_convolution)
 RECURRENT = Rule(_recurrent_lanes)
 ROTARY = Rule(_rotary_lanes)
 AFFINE_GRID = Rule(lambda call: call.lanes_on([0]), respell=_respell_grid_size)

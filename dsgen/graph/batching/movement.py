@@ -24,7 +24,7 @@ TRANSPOSE = Rule(
 )
 
 
-def _cuts(call: Call) -> list[tuple[int, int, int, int]]:
+def cuts_of(call: Call) -> list[tuple[int, int, int, int]]:
     """The start, end, axis and step of each cut that changes something."""
     starts, ends = call.ints("starts", 1), call.ints("ends", 2)
     axes = [axis % call.rank for axis in call.ints("axes", 3)] or range(len(starts))
@@ -38,14 +38,14 @@ def _cuts(call: Call) -> list[tuple[int, int, int, int]]:
 
 
 def _with_cuts(call: Call, shift: int) -> Call:
-    starts, ends, axes, steps = zip(*_cuts(call), strict=True)
+    starts, ends, axes, steps = zip(*cuts_of(call), strict=True)
     call = call.with_ints("starts", 1, starts, 10).with_ints("ends", 2, ends, 10)
     call = call.with_ints("axes", 3, [axis + shift for axis in axes], 10)
     return call.with_ints("steps", 4, steps, 10) if call.node.input(4) else call
 
 
 def _slice_lanes(call: Call) -> list[Lane]:
-    cut = {axis for _, _, axis, _ in _cuts(call)}
+    cut = {axis for _, _, axis, _ in cuts_of(call)}
     return call.lanes_on(axis for axis in range(call.rank) if axis not in cut)
 
 
@@ -53,7 +53,7 @@ SLICE = Rule(
     _slice_lanes,
     lambda call: _with_cuts(call, 1).lifted(),
     lambda call, lane, placer: _with_cuts(call, 0),
-    lambda call, emit: None if _cuts(call) else call.node.inputs[0],
+    lambda call, emit: None if cuts_of(call) else call.node.inputs[0],
 )
 
 

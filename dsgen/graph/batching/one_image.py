@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from math import prod
 
+from dsgen.graph.batching.along_batch import parts_of, stacked_outer
 from dsgen.graph.batching.placement import Spot
 from dsgen.graph.batching.rule import VIEW, Call, CannotBatch, Lane, call_of, reshaped_input
 from dsgen.graph.batching.table import rule_for
 from dsgen.graph.builder import Builder
 from dsgen.graph.dependence import value_reads
 from dsgen.graph.trace import Trace
+from dsgen.model.graph import Node
 from dsgen.model.tensors import Constant, Dims
 
 _EXPORT_SINGLE = "export the model with batch 1, or with a dynamic batch"
@@ -20,32 +22,94 @@ def for_one_image(traced: Trace, batch: int) -> tuple[Trace, Mapping[str, Spot]]
 
     Parameters such as a Reshape's target are left stale: vectorising writes them from the shapes.
     """
-    graph, builder = traced.graph, Builder(traced.graph, empty=True)
-    spots = {t.name: _spot(traced.shapes[t.name], 0, 1, batch) for t in graph.inputs}
-    shapes = dict(traced.shapes)
-    for node in graph.nodes:
-        if not any(name in spots for name in value_reads(node)):
-            builder.nodes.append(node)
-            continue
-        call = call_of(node, traced.shapes, spots, builder)
-        if rule_for(node) is VIEW:
-            spots[node.outputs[0]] = _after_reshape(call, spots, batch)
-            builder.nodes.append(node)
-            continue
-        lane, outer = _lane_of_batch(call, spots)
+    walk = _Walk(traced, batch)
+    for node in traced.graph.nodes:
+        walk.add(node)
+    for output in traced.graph.outputs:
+        if output.name in walk.owners:
+            node = traced.graph.producers[output.name]
+            raise CannotBatch(node, "gives an output for one image alone", _EXPORT_SINGLE)
+    shapes = {**traced.shapes, **walk.added, **{n: spot.dims for n, spot in walk.spots.items()}}
+    nodes, constants = tuple(walk.builder.nodes), walk.builder.constants
+    return Trace(replace(traced.graph, nodes=nodes, constants=constants), shapes), walk.spots
+
+
+class _Walk:
+    def __init__(self, traced: Trace, batch: int) -> None:
+        self.shapes, self.batch = traced.shapes, batch
+        self.builder = Builder(traced.graph, empty=True)
+        self.spots = {t.name: _spot(self.shapes[t.name], 0, 1, batch) for t in traced.graph.inputs}
+        self.owners: dict[str, int] = {}
+        """Tensors of a loop over the images that the exporter unrolled, each with its image."""
+        self.added: dict[str, Dims] = {}
+
+    def add(self, node: Node) -> None:
+        reads = value_reads(node)
+        call = call_of(node, self.shapes, self.spots, self.builder)
+        if any(name in self.owners for name in reads):
+            self._add_unrolled(call)
+        elif not any(name in self.spots for name in reads):
+            self.builder.nodes.append(node)
+        elif rule_for(node) is VIEW:
+            self.spots[node.outputs[0]] = _after_reshape(call, self.spots, self.batch)
+            self.builder.nodes.append(node)
+        elif carrier := _lane_of_batch(call, self.spots):
+            self._add_on_lane(call, *carrier)
+        else:
+            self._add_along_batch(call)
+
+    def _add_on_lane(self, call: Call, lane: Lane, outer: int) -> None:
         for position, axis in lane.inputs.items():
             if position not in call.batched:
-                spot = _spot(call.shapes[position], axis, outer, batch)
-                part = first_image_of(node.inputs[position], spot, batch, builder)
-                shapes[part] = spot.dims
+                spot = _spot(call.shapes[position], axis, outer, self.batch)
+                part = first_image_of(call.node.inputs[position], spot, self.batch, self.builder)
+                self.added[part] = spot.dims
                 call = call.with_input(position, part)
-        for name, dims, axis in zip(node.outputs, call.results, lane.outputs, strict=True):
+        for name, dims, axis in zip(call.node.outputs, call.results, lane.outputs, strict=True):
             if name:
-                spots[name] = _spot(dims, axis, outer, batch)
-        builder.nodes.append(call.node)
-    shapes.update({name: spot.dims for name, spot in spots.items()})
-    single = replace(graph, nodes=tuple(builder.nodes), constants=builder.constants)
-    return Trace(single, shapes), spots
+                self.spots[name] = _spot(dims, axis, outer, self.batch)
+        self.builder.nodes.append(call.node)
+
+    def _add_along_batch(self, call: Call) -> None:
+        node, held = call.node, [self.spots[call.node.inputs[i]] for i in call.batched]
+        axis, source = held[0].axis, node.inputs[0]
+        if outer := stacked_outer(call, held):
+            self.spots[node.outputs[0]] = _spot(call.results[0], axis, outer, self.batch)
+            self.builder.nodes.append(node)
+            return
+        inner = held[0].dims[axis] // held[0].outer
+        block = inner * self.batch
+        if not (parts := parts_of(call, axis)):
+            raise _mixing(node)
+        for part in parts:
+            if part.length and part.start % block == part.length % block == 0:
+                spot = _spot(self.shapes[part.name], axis, part.length // block, self.batch)
+                start = part.start // self.batch
+                cut = self.builder.slice(source, axis, start, start + spot.dims[axis])
+                self.spots[part.name] = self.spots[cut] = spot
+                self.builder.nodes.append(Node("Identity", (cut,), (part.name,)))
+            elif held[0].outer == 1 and part.length == inner and part.start % inner == 0:
+                self.owners[part.name] = part.start // inner
+                if part.start == 0:
+                    self.builder.nodes.append(Node("Identity", (source,), (part.name,)))
+            else:
+                raise _mixing(node)
+
+    def _add_unrolled(self, call: Call) -> None:
+        """Only the first image's turn of the loop is kept."""
+        node = call.node
+        images = [self.owners[name] for name in value_reads(node) if name in self.owners]
+        if len(set(images)) == 1 and not call.batched:
+            self.owners.update(dict.fromkeys(filter(None, node.outputs), images[0]))
+            self.builder.nodes += [node] if images[0] == 0 else []
+            return
+        gathers_all = (
+            images == list(range(self.batch)) and call.shapes == call.shapes[:1] * self.batch
+        )
+        if node.op != "Concat" or not gathers_all:
+            raise _mixing(node)
+        self.spots[node.outputs[0]] = _spot(call.results[0], call.axis(0), 1, self.batch)
+        self.builder.nodes.append(Node("Identity", node.inputs[:1], node.outputs))
 
 
 def first_image_of(name: str, spot: Spot, batch: int, builder: Builder) -> str:
@@ -72,7 +136,7 @@ def _after_reshape(call: Call, spots: Mapping[str, Spot], batch: int) -> Spot:
     raise CannotBatch(call.node, f"spreads the batch of {batch} over several axes", _EXPORT_SINGLE)
 
 
-def _lane_of_batch(call: Call, spots: Mapping[str, Spot]) -> tuple[Lane, int]:
+def _lane_of_batch(call: Call, spots: Mapping[str, Spot]) -> tuple[Lane, int] | None:
     """The lane that carries the batch, and the batch's outer factor on it."""
     held = {i: spots[call.node.inputs[i]] for i in call.batched}
     # Indices may count through the whole batch, and then the result follows them, not the data.
@@ -81,4 +145,8 @@ def _lane_of_batch(call: Call, spots: Mapping[str, Spot]) -> tuple[Lane, int]:
     for lane in rule_for(call.node).lanes(call):
         if len(outers) == 1 and all(lane.inputs.get(i) == held[i].axis for i in leaders):
             return lane, outers.pop()
-    raise CannotBatch(call.node, "works across the images of the batch", _EXPORT_SINGLE)
+    return None
+
+
+def _mixing(node: Node) -> CannotBatch:
+    return CannotBatch(node, "works across the images of the batch", _EXPORT_SINGLE)

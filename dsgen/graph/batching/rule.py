@@ -111,6 +111,10 @@ class Rule:
     """Say the node in simpler operators: the tensor that holds the result's elements, in order."""
 
 
+def viewed(call: Call, emit: Emit, name: str, dims: Dims) -> str:
+    return emit("Reshape", [name, call.builder.ints(dims)], dims)
+
+
 def reshaped_input(call: Call) -> str:
     if call.batched != (0,):
         raise CannotBatch(call.node, "takes its shape from what the image shows")

@@ -40,10 +40,11 @@ _OPERATORS = (
     (axes.TRIANGLE, "Trilu"),
     (
         layers.batch_first(0),
-        """AveragePool BatchNormalization Col2Im Conv ConvInteger ConvTranspose DepthToSpace
+        """AveragePool BatchNormalization Col2Im ConvInteger ConvTranspose DepthToSpace
         GlobalAveragePool GlobalLpPool GlobalMaxPool GroupNormalization InstanceNormalization
         LpPool LRN MaxPool QLinearConv SpaceToDepth""",
     ),
+    (layers.CONVOLUTION, "Conv"),
     (layers.batch_first(0, 1), "GridSample"),
     (layers.batch_first(0, 2, 4), "DeformConv"),
     (layers.RECURRENT, "LSTM GRU RNN"),
