@@ -9,12 +9,14 @@ from dsgen.graph.builder import Array
 from dsgen.graph.dependence import constant_reshapes
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.model.graph import Graph
-from dsgen.model.tensors import Dims
+from dsgen.model.tensors import TYPE_CODES, Dims
 
 Tensors = Mapping[str, Array]
 Span = tuple[int, int]
 IMAGES = 4
 _UNIT, _CENTRED, _BYTES = (0, 1), (-4, 4), (0, 256)
+HALF_STEP = 2.0**-10
+_HAIR = 1e-4
 _LARGEST_GUESSED_BATCH = 64
 
 
@@ -31,6 +33,7 @@ class Original:
         self._session = Session(with_free_batch(graph))
         self._answers: dict[tuple[Span, int], list[Tensors]] = {}
         self._types = {tensor.name: tensor.dtype or "float32" for tensor in graph.inputs}
+        self.is_half = _computes_in_float16(graph)
         image = next(iter(sizes))
         # Nothing says which range a model expects, and some are blind to the wrong one.
         self.spans = (_UNIT, _CENTRED, _BYTES) if "float" in self._types[image] else (_BYTES,)
@@ -52,9 +55,8 @@ class Original:
     def answers(self, span: Span, runs: Mapping[str, int], nudge: int = 0) -> Tensors:
         """Each output as one flat row an image. `nudge` moves the images by a hair, up or down."""
         if (span, nudge) not in self._answers:
-            images = {
-                n: _nudged(v, nudge * (span[1] - span[0])) for n, v in self.images(span).items()
-            }
+            step = nudge * (span[1] - span[0]) * (HALF_STEP if self.is_half else _HAIR)
+            images = {name: _nudged(values, step) for name, values in self.images(span).items()}
             known = [self.first_run] if (span, nudge) == (self.spans[0], 0) else []
             rest = self.batches(images, self.batch)[len(known) :]
             self._answers[span, nudge] = known + [self._session.run(batch) for batch in rest]
@@ -98,6 +100,12 @@ class Original:
         return all(found == (size,) for stated, found in leading if stated == declared)
 
 
+def _computes_in_float16(graph: Graph) -> bool:
+    half = TYPE_CODES["float16"]
+    casts = (node.attrs.get("to") for node in graph.nodes if node.op == "Cast")
+    return half in casts or any(tensor.dtype == "float16" for tensor in graph.inputs)
+
+
 def _test_values(dims: Dims, dtype: str, span: Span, seed: int) -> Array:
     rng = np.random.default_rng(seed)
     if seed and "float" not in dtype:  # a further input: a mask, or sizes
@@ -123,5 +131,4 @@ def _nudged(values: Array, step: float) -> Array:
     if not step or values.dtype.kind != "f":
         return values
     signs = np.random.default_rng(0).choice((-1, 1), values.shape)
-    hair = max(1e-4, float(np.finfo(values.dtype).eps))
-    return np.asarray(values + signs * step * hair, values.dtype)
+    return np.asarray(values + signs * step, values.dtype)

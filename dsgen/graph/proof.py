@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from dsgen.graph.builder import Array
-from dsgen.graph.original import IMAGES, Original, Tensors
+from dsgen.graph.original import HALF_STEP, IMAGES, Original, Tensors
 from dsgen.graph.runtime import CannotRun
 from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph
@@ -14,6 +14,7 @@ BATCHES: tuple[tuple[int, ...], ...] = ((0, 1, 2), (3, 0), (1,))
 """Which images run together. Image 0 and image 1 are seen in two rows and in two batch sizes."""
 _SHARE_OF_SPREAD = 0.01
 _SHARE_OF_TIES = 0.05
+_MOSTLY_TIES = 0.4
 _BREAKS_TIES = frozenset({"TopK", "ArgMax", "ArgMin", "Hardmax", "Round", "Floor", "Ceil", "Sign"})
 _BREAKS_TIES |= {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
 
@@ -40,6 +41,8 @@ def prove(
                 continue
             # Allow for what the original itself does when its input moves by a hair.
             nudged = [original.answers(span, runs, step)[name] for step in (1, -1)]
+            if original.is_half and rows.dtype.kind == "f":  # whatever the output's own type
+                limits[name] = limits[name] + 2 * HALF_STEP * _magnitude(rows)
             limits[name] = _widened(limits[name], rows, nudged, name in tied)
             wrong = _first_wrong(got[name], rows, shown, limits[name], name in tied)
             if wrong is not None:
@@ -50,9 +53,9 @@ def prove(
         if any(_tells_apart(wanted[name], limits[name], batches) for name in wanted):
             sizes = ", ".join(map(str, sorted(map(len, batches))))
             flat = [f"'{n}'" for n, rows in wanted.items() if not _varies(rows, limits[n])]
-            but = f"; hardly varying with the image: {', '.join(flat)}" if flat else ""
+            but = f"; too even to tell: {', '.join(flat)}" if flat else ""
             return Proof(True, f"equal to the original on {IMAGES} images at batches {sizes}{but}")
-    return Proof(False, "the outputs match, but vary too little between images to show a mix-up")
+    return Proof(False, "beyond ties and rounding, the outputs vary too little to show a mix-up")
 
 
 def _outputs_with_ties(graph: Graph) -> set[str]:
@@ -95,13 +98,22 @@ def _distance(a: Array, b: Array) -> Array:
     return np.asarray(gap)
 
 
+def _finite(rows: Array) -> Array:
+    return np.where(np.isfinite(rows), rows, 0).astype(np.result_type(rows.dtype, np.float32))
+
+
+def _magnitude(rows: Array) -> Array:
+    """What an element's rounding error grows with: its own size, and that of the terms in it."""
+    size = np.abs(_finite(rows)).max(axis=0)
+    return np.asarray(size + np.median(size[::7]) / 4)
+
+
 def _tolerance(rows: Array) -> Array:
     """For each image and element: a share of its spread between images, and room for rounding."""
     if rows.dtype.kind != "f" or not rows.size:
         return np.broadcast_to(np.float32(0.01), rows.shape)
-    values = np.where(np.isfinite(rows), rows, 0).astype(np.result_type(rows.dtype, np.float32))
-    spread, size = np.ptp(values, axis=0), np.abs(values).max(axis=0)
-    rounding = 16 * float(np.finfo(rows.dtype).eps) * (size + np.median(size[::7]) / 4)
+    spread = np.ptp(_finite(rows), axis=0)
+    rounding = 16 * float(np.finfo(rows.dtype).eps) * _magnitude(rows)
     limit = _SHARE_OF_SPREAD * (spread + spread.mean() / 100) + rounding
     return np.broadcast_to(limit, rows.shape)
 
@@ -109,7 +121,9 @@ def _tolerance(rows: Array) -> Array:
 def _widened(limit: Array, rows: Array, nudged: list[Array], tied: bool) -> Array:
     tremor = np.maximum(*(_distance(rows, other) for other in nudged))
     if tied:
-        return np.where(tremor > limit, np.inf, limit)
+        unsettled = tremor > limit
+        # Where ties decide most of an output, what stays put does so by chance.
+        return np.where(unsettled | (unsettled.mean() > _MOSTLY_TIES), np.inf, limit)
     return np.asarray(limit + 2 * tremor.max(axis=0) + 2 * np.median(tremor))
 
 

@@ -101,12 +101,12 @@ def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
     elif baked_reshapes(graph, original.batch) or "SplitToSequence" in graph.ops:
         attempts.reverse()
     unproved: Rewrite | None = None
-    failures: list[Exception] = []
+    failures = {}
     for attempt in attempts:
         try:
             result = attempt(original, target, progress)
         except (Mismatch, CannotBatch, CannotRun) as failure:
-            failures.append(failure)
+            failures[attempt] = failure
             continue
         if result.proof.proved or attempt is _vectorised:
             return result
@@ -114,20 +114,15 @@ def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
     # Where the outputs show nothing, an unchanged graph is trusted only if nothing looks baked in.
     if unproved and attempts[0] is _relabelled:
         return unproved
-    raise _refusal(failures, target)
-
-
-def _refusal(failures: list[Exception], target: Target) -> DsgenError:
-    if None in target.shape[1:]:
-        return DsgenError(
-            f"the batch is fixed inside the graph ({failures[0]}), "
+    if _vectorised not in failures:
+        raise DsgenError(
+            f"the batch is fixed inside the graph ({failures[_relabelled]}), "
             "and it can be made dynamic for one input size only",
             _GIVE_SIZE,
         )
-    for failure in failures:
-        if isinstance(failure, CannotBatch):
-            return failure
-    return DsgenError(f"the rewritten model failed its proof: {failures[-1]}", EXPORT_DYNAMIC)
+    if isinstance(cause := failures[_vectorised], CannotBatch):
+        raise cause
+    raise DsgenError(f"the rewritten model failed its proof: {cause}", EXPORT_DYNAMIC)
 
 
 def _running_original(graph: Graph, target: Target) -> Original:

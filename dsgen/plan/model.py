@@ -102,7 +102,7 @@ class Plan:
         network, reading = self.network, self.network.reading
         height, width = network.size.value
         numbers = reading.preprocessing.normalisation
-        names = [name for head in reading.labels.value for name in head]
+        names = [name for head in reading.labels.value for name in head if name]
         shown = ", ".join(names[:3] + ["..."] * (len(names) > 3))
         decisions = {
             "deepstream": self.release.shown(f"DeepStream {self.release.value}"),

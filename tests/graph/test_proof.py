@@ -31,7 +31,11 @@ FAULTS = {
 
 def proof_of(tmp_path, tail, fault=lambda rows: rows):
     text = f"g (float[1,3,32,32] image) => (out) {{ {FEATURES} {tail} }}"
-    graph = read_graph(save_model(tmp_path / "m.onnx", text, w=noise(6, 3, 3, 3), k=[100]))
+    graph = read_graph(
+        save_model(
+            tmp_path / "m.onnx", text, w=noise(6, 3, 3, 3), k=[100], offset=100.0, tiny=0.001
+        )
+    )
     session = Session(with_free_batch(graph))
     original = Original(graph, {"image": (3, 32, 32)})
     return prove(original, lambda inputs: {"out": fault(session.run(inputs)["out"])}, {})
@@ -64,6 +68,24 @@ def test_the_same_swap_is_a_fault_where_nothing_breaks_ties(tmp_path):
 
     with pytest.raises(Mismatch, match="row 0 of 'out'"):
         proof_of(tmp_path, OUTPUTS["a map"], swap)
+
+
+def test_float16_inside_is_allowed_its_rounding_and_no_more(tmp_path):
+    tail = "far = Add(c, offset) h = Cast<to=10>(far) out = Cast<to=1>(h)"
+    step = 2.0**-4  # of float16, at 100
+
+    def one_step_off(rows):
+        rows[:, 0, 0, :5] += step
+        return rows
+
+    assert proof_of(tmp_path, tail, one_step_off).proved
+    with pytest.raises(Mismatch):
+        proof_of(tmp_path, tail, FAULTS["swapped"])
+
+
+def test_an_output_that_ties_decide_is_not_proved(tmp_path):
+    tail = "t = Mul(image, offset) r = Mod<fmod=1>(t, tiny) f = Flatten(r) best, out = TopK(f, k)"
+    assert not proof_of(tmp_path, tail, lambda rows: rows[:, ::-1]).proved
 
 
 def test_an_output_that_ignores_the_image_is_not_proved(tmp_path):
