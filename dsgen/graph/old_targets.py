@@ -16,8 +16,9 @@ _PARSED_SINCE = {
     op: version
     for version, ops in {
         (7, 1): "If",
-        (7, 2): "Celu CumSum GatherElements GreaterOrEqual LessOrEqual LpNormalization LpPool",
-        (8, 2): "Einsum GatherND IsNaN Round Scatter ScatterElements ScatterND Sign",
+        (7, 2): "Celu CumSum GreaterOrEqual LessOrEqual LpNormalization LpPool",
+        # GatherElements is older, but only for static shapes.
+        (8, 2): "Einsum GatherElements GatherND IsNaN Round Scatter ScatterElements ScatterND Sign",
         (8, 4): "HardSwish Shrink Xor",
         (8, 5): "GridSample MeanVarianceNormalization Mod OneHot RoiAlign Trilu",
         (8, 6): "GroupNormalization IsInf LayerNormalization",
