@@ -27,7 +27,7 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, chosen: Array | slice) -> "Boxes":
+    def __getitem__(self, chosen: Array | np.bool_ | slice) -> "Boxes":
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{k: rows[chosen] for k, rows in columns.items() if rows is not None})
 
