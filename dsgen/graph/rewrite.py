@@ -19,7 +19,7 @@ from dsgen.graph.proof import BATCHES, Mismatch, prove
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.graph.trace import Trace, trace
 from dsgen.graph.verdict import Proof
-from dsgen.model.graph import Graph
+from dsgen.model.graph import Graph, Node
 from dsgen.model.layout import as_nchw, in_layout
 from dsgen.model.tensors import Dims, Shape, TensorInfo
 from dsgen.nvinfer.releases import Release
@@ -98,7 +98,7 @@ def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
     attempts = [_relabelled, _vectorised]
     if None in target.shape[1:]:
         attempts = [_relabelled]
-    elif baked_reshapes(graph, original.batch) or "SplitToSequence" in graph.ops:
+    elif baked_reshapes(graph, original.batch) or any(map(_needs_fixed_shapes, graph.nodes)):
         attempts.reverse()
     unproved: Rewrite | None = None
     failures = {}
@@ -123,6 +123,12 @@ def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
     if isinstance(cause := failures[_vectorised], CannotBatch):
         raise cause
     raise DsgenError(f"the rewritten model failed its proof: {cause}", EXPORT_DYNAMIC)
+
+
+def _needs_fixed_shapes(node: Node) -> bool:
+    """onnxruntime runs these at any batch, but TensorRT does not."""
+    squeezes_all = node.op == "Squeeze" and "axes" not in node.attrs and not node.input(1)
+    return squeezes_all or node.op == "SplitToSequence"
 
 
 def _running_original(graph: Graph, target: Target) -> Original:

@@ -122,6 +122,12 @@ def test_a_cut_to_the_export_s_batch_does_not_cap_the_batch(rewritten):
     assert len(run_model(result.path, noise(11, 3, 6, 8))["out"]) == 11
 
 
+def test_a_squeeze_without_axes_does_not_stay_to_take_a_batch_of_1(rewritten):
+    body = "p = GlobalAveragePool(image) s = Squeeze(p) out = Gemm(s, w)"
+    result = rewritten(f"g (float[4,3,6,8] image) => (out) {{ {body} }}", w=noise(3, 5))
+    assert (ops(result), result.proof.proved) == (["GlobalAveragePool", "Reshape", "Gemm"], True)
+
+
 def test_every_input_gets_the_batch(rewritten):
     result = rewritten(
         """g (float[1,3,6,8] image, int64[1,2] sizes) => (out) {
