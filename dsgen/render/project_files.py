@@ -59,15 +59,17 @@ def _python_script(pipeline: Pipeline) -> str:
 def _image(release: Release) -> str:
     """An image with a compiler and trtexec. Before 6.3 Jetson has images of its own."""
     tag = f"{release}-triton-multiarch" if release.at_least(6, 3) else f"{release}-devel"
-    return f"nvcr.io/nvidia/deepstream:{_OLD_TAGS.get(str(release), tag)}"
+    registry = "ghcr.io" if release.at_least(9, 2) else "nvcr.io"
+    return f"{registry}/nvidia/deepstream:{_OLD_TAGS.get(str(release), tag)}"
 
 
 def _ini_value(text: str) -> str:
     if not text.isprintable():
-        raise DsgenError("a path or a value holds a line break or a control character", "rename it")
-    if "#" not in text and text == text.strip() and text[:1] not in "\"'":
+        cause = "a path or a value holds a line break, or bytes that are not printable UTF-8"
+        raise DsgenError(cause, "rename it")
+    if "#" not in text and " ;" not in text and text == text.strip() and text[:1] not in "\"'":
         return text
     for quote in ('"', "'"):
         if quote not in text:
             return quote + text + quote
-    raise DsgenError("a value holds `#` and both kinds of quotes", "rename it, or write # as %23")
+    raise DsgenError("a value needs quotes, but holds both kinds", "rename it")
