@@ -1,7 +1,7 @@
 """The groups of a deepstream-app config, and those of their keys that bear on inference."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from dsgen.nvinfer.key import Key, Kind
 
@@ -9,6 +9,7 @@ PRIMARY = "primary-gie"
 SECONDARY = "secondary-gie"
 MAX_SECONDARIES = 16
 MAX_SOURCES = 1024
+_CLASS_LIST_CHARACTERS = 126
 
 
 def _keys(kind: Kind, names: str, unsigned: bool = False) -> dict[str, Key]:
@@ -66,6 +67,11 @@ SKIPPED_UNLESS_ENABLED = (PRIMARY, SECONDARY, "source", "sink")
 def kind_of_group(name: str) -> str | None:
     """The entry of `GROUPS` for a group's name; None for one that deepstream-app passes over."""
     return name if name in GROUPS else next(filter(name.startswith, NUMBERED), None)
+
+
+def passes_class_ids(class_ids: Iterable[int]) -> bool:
+    """deepstream-app prints a secondary's classes into a fixed buffer, and cuts what is longer."""
+    return len(":".join(map(str, class_ids))) <= _CLASS_LIST_CHARACTERS
 
 
 def key_in_group(kind: str, name: str) -> Key | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from dsgen.errors import DsgenError
 from dsgen.nvinfer.releases import INSTALL_LINK
@@ -59,6 +59,31 @@ def source_of(text: str) -> Source:
             "write it as the target sees it, such as /videos/a.mp4 or rtsp://host/path",
         )
     return Source(SourceType.URI, "file://" + quote(os.fsencode(text)))
+
+
+def uri_for_yaml(uri: str) -> str:
+    """The URI as it must stand in the CSV file of a YAML config.
+
+    deepstream-app looks up an absolute path with its escapes still in it, and cuts it after the
+    first folder that it does not find. GStreamer takes a path without escapes just as well.
+    """
+    if uri.startswith("file:///"):
+        path = unquote(uri.removeprefix("file://"), errors="surrogateescape")
+        uri = "file://" + "".join(
+            c if c.isprintable() and c not in "%#?," else quote(os.fsencode(c)) for c in path
+        )
+        if "%" in uri.rpartition("/")[0]:
+            raise DsgenError(
+                "with YAML configs, deepstream-app cannot read a video whose folder has "
+                "`%`, `#`, `?`, `,` or an unprintable character in its name",
+                "rename the folder, or use txt configs",
+            )
+    if "," in uri:
+        raise DsgenError(
+            "a source's URI holds a comma, at which deepstream-app splits its list for YAML",
+            "write the comma as %2C, or use txt configs",
+        )
+    return uri
 
 
 def anchored(text: str) -> str:

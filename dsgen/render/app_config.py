@@ -1,13 +1,14 @@
 """The deepstream-app config of a pipeline."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
-from dsgen.errors import DsgenError
+from dsgen.nvinfer.app_keys import passes_class_ids
 from dsgen.nvinfer.vocabulary import NetworkType
 from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import SOURCES_NAME, Pipeline
-from dsgen.plan.sources import Source, SourceType
+from dsgen.plan.sources import Source, SourceType, uri_for_yaml
 from dsgen.render.groups import Entry, Group, entries, render_groups
 
 _DISPLAY_SIZE = (1280, 720)
@@ -29,6 +30,8 @@ def render_app_files(pipeline: Pipeline) -> dict[str, str]:
         f"Written by dsgen for DeepStream {pipeline.release}. Run it with:",
         f"  deepstream-app -c {pipeline.config_name}",
     ]
+    if len(pipeline.sources) > 1:
+        header.append("With several sources, it draws the labels only if you add -t.")
     files = {pipeline.config_name: render_groups(header, _groups(pipeline), syntax)}
     if syntax == "yaml":
         files[SOURCES_NAME] = _source_table(pipeline)
@@ -63,7 +66,7 @@ def _groups(pipeline: Pipeline) -> Iterator[Group]:
         files = entries(ll_lib_file=tracker.library, ll_config_file=tracker.config)
         yield element("tracker", *size, *files)
     yield from (_model(f"secondary-gie{i}", plan) for i, plan in enumerate(pipeline.plans[1:]))
-    if kind == NetworkType.SEGMENTATION and pipeline.release.at_least(8):
+    if kind == NetworkType.SEGMENTATION and pipeline.release.at_least(6, 4):
         rows, columns = primary.network.size.value
         maps = entries(batch_size=len(pipeline.sources), width=columns, height=rows)
         yield element("segvisual", *maps)
@@ -88,6 +91,8 @@ def _groups(pipeline: Pipeline) -> Iterator[Group]:
 def _model(name: str, plan: Plan) -> Group:
     """deepstream-app wires its models by the ids in this file, so they stand here too."""
     role = plan.role
+    # Without this key the nvinfer config's own list holds, which may have any length.
+    class_ids = role.class_ids if passes_class_ids(role.class_ids) else ()
     keys = entries(
         enable=1,
         gpu_id=plan.gpu,
@@ -95,7 +100,7 @@ def _model(name: str, plan: Plan) -> Group:
         batch_size=role.batch,
         gie_unique_id=role.unique_id,
         operate_on_gie_id=role.parent_id,
-        operate_on_class_ids=role.class_ids or None,
+        operate_on_class_ids=class_ids or None,
     )
     return Group(name, keys)
 
@@ -108,14 +113,10 @@ def _source(source: Source) -> list[Entry]:
 
 
 def _source_table(pipeline: Pipeline) -> str:
-    """deepstream-app splits each line at every comma, and wants a value in every column."""
+    """deepstream-app wants a value in every column."""
     common = entries(enable=1, gpu_id=pipeline.primary.gpu)
-    rows = [{e.key: format(e.value) for e in common + _source(s)} for s in pipeline.sources]
-    if any("," in value for row in rows for value in row.values()):
-        raise DsgenError(
-            "a source's URI holds a comma, at which deepstream-app splits its list for YAML",
-            "write the comma as %2C, or use txt configs",
-        )
+    sources = (replace(source, uri=uri_for_yaml(source.uri)) for source in pipeline.sources)
+    rows = [{e.key: format(e.value) for e in common + _source(s)} for s in sources]
     columns = list(dict.fromkeys(key for row in rows for key in row))
     lines = [columns, *([row.get(key, "0") for key in columns] for row in rows)]
     return "".join(",".join(line) + "\n" for line in lines)

@@ -11,6 +11,7 @@ from dsgen.render.parser import LIBRARY
 
 STOCK_LIBRARY = f"{INSTALL_LINK}/lib/libnvds_infercustomparser.so"
 _BILINEAR, _ON_GPU = 1, 1
+_SMALLEST_OBJECT = 16
 
 
 def render_infer_config(plan: Plan) -> str:
@@ -83,8 +84,12 @@ def _input(plan: Plan) -> Iterator[Entry]:
     yield Entry("maintain-aspect-ratio", int(resize != "stretch"), _why(plan, "resize"))
     if resize != "stretch":
         yield Entry("symmetric-padding", int(resize == "letterbox"))
-    yield Entry("scaling-filter", _BILINEAR, "bilinear, as in training")
+    yield Entry("scaling-filter", _BILINEAR, "bilinear; the default is nearest neighbour")
     yield Entry("scaling-compute-hw", _ON_GPU, "a Jetson's VIC scales by at most 16 times")
+    if plan.role.parent_id is not None:
+        why = "the floor up to 6.3; later releases round a thin box down to an empty crop"
+        yield Entry("input-object-min-width", _SMALLEST_OBJECT, why)
+        yield Entry("input-object-min-height", _SMALLEST_OBJECT)
 
 
 def _outputs(plan: Plan) -> Iterator[Entry]:
