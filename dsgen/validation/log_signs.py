@@ -12,7 +12,9 @@ class Weight(IntEnum):
     """Fatal only if nothing can be built instead."""
     SYMPTOM = 2
     """Told only where nothing above explains it."""
-    REMARK = 3
+    BARE_FAILURE = 3
+    """Told only where nothing above is, so that a failed run does not look harmless."""
+    REMARK = 4
     """It runs on."""
 
 
@@ -174,6 +176,22 @@ _PARSER = _signs(
      "set `parse-bbox-instance-mask-func-name` and `custom-lib-path`", "DS608"),
 )
 
+_PIPELINE = _signs(
+    Weight.FATAL,
+    ("Output width not set|Output height not set", "the muxer has no frame size",
+     "set `width` and `height` in [streammux]", None),
+    ("Failed to open low-level lib", "the tracker's library, or one that it needs, is missing",
+     "correct `ll-lib-file`, or install what the `dlopen error` names", "DS301"),
+    ("NvDsBatchMeta not found", "nvinfer gets frames that did not pass through the muxer",
+     "put nvstreammux before it, even for one source", None),
+    ("NvBufSurfTransform failed with error",
+     "nvinfer cannot scale a frame or an object; usually a box is tiny or leaves the frame",
+     "set `input-object-min-width` and `input-object-min-height` to 16, and on a Jetson "
+     "`scaling-compute-hw=1`", None),
+    ("unable to connect to broker library", "the message broker's sink cannot connect",
+     "correct `msg-broker-conn-str`, or disable that sink", None),
+)
+
 _ENGINE = _signs(
     Weight.ENGINE_REFUSED,
     ("Backend has maxBatchSize|but engine max batch size was",
@@ -201,8 +219,27 @@ _SYMPTOMS = _signs(
      "check `nvidia-smi`, `gpu-id`, and a container's `--gpus`", None),
     ("Deserialize engine failed from file", "TensorRT cannot load the engine: another version or "
      "GPU, a missing plugin, or not a plain engine", "build it on the target", "DS508"),
-    ("Failed to parse onnx file", "TensorRT could not read the ONNX model",
-     "its own lines above this one name the node", None),
+    ("Failed to parse onnx file|Unable to parse ONNX model|Could not parse the ONNX model",
+     "TensorRT could not read the ONNX model", "its own lines above this one name the node", None),
+    ("No protocol specified|no authorization protocol specified",
+     "the X server does not let the window open",
+     "allow it with `xhost`, or use a sink without a window", None),
+)
+
+_BARE_FAILURES = _signs(
+    Weight.BARE_FAILURE,
+    ("Failed to create network using custom network creation function",
+     "the custom library could not build the engine",
+     "its own lines above this one say why; `dsgen validate CONFIG` checks the batch size", None),
+    ("Failed to enqueue trt inference batch", "TensorRT could not run the engine",
+     "its own lines above this one name the layer or plugin", None),
+    ("Failed to parse bboxes", "the parser does not accept the model's outputs",
+     "`dsgen validate CONFIG` holds the two against each other", "DS604"),
+    ("Failed to create NvDsInferContext instance", "nvinfer did not start, for a cause that dsgen "
+     "does not find in the log", "run `dsgen validate CONFIG`", None),
+    ("Failed to set pipeline to PAUSED", "an element did not start, and the log does not say why; "
+     "a window that has no display is one cause",
+     "try a sink with `type=1`, and run `dsgen validate CONFIG`", None),
 )
 
 _REMARKS = _signs(
@@ -221,6 +258,8 @@ _REMARKS = _signs(
      "remove the key; it selects nothing", "DS411"),
     ("Untracked objects in metadata", "an asynchronous classifier runs without a tracker",
      "enable a tracker, or set `classifier-async-mode=0`", "DS808"),
+    ("Invalid low-level config file", "the tracker cannot read its config, and uses its defaults",
+     "correct `ll-config-file`", "DS301"),
     ("Automatically overriding shape to", "trtexec got no shapes, and built with 1 in every free "
      "dimension", "give --minShapes, --optShapes and --maxShapes, or use `dsgen build`", None),
     ("[Implicit Engine Info]", "the first input has no dynamic dimension, which is harmless",
@@ -239,4 +278,15 @@ NO_ENGINE = Sign(
 )
 # fmt: on
 
-SIGNS = (*_CONFIG, *_MODEL, *_PARSER, *_ENGINE, NO_MODEL, *_SYMPTOMS, NO_ENGINE, *_REMARKS)
+SIGNS = (
+    *_CONFIG,
+    *_MODEL,
+    *_PARSER,
+    *_PIPELINE,
+    *_ENGINE,
+    NO_MODEL,
+    *_SYMPTOMS,
+    *_BARE_FAILURES,
+    NO_ENGINE,
+    *_REMARKS,
+)

@@ -33,6 +33,11 @@ def causes_in(log: str) -> tuple[Cause, ...]:
     found = {sign: start for sign in SIGNS if (start := _first(sign, folded)) is not None}
     if any(sign.weight < Weight.SYMPTOM and sign != NO_MODEL for sign in found):
         found = {sign: start for sign, start in found.items() if sign.weight != Weight.SYMPTOM}
+    # Each of these follows from the one listed before it.
+    bare = [sign for sign in found if sign.weight == Weight.BARE_FAILURE]
+    is_explained = any(sign.weight < Weight.BARE_FAILURE for sign in found)
+    for sign in bare if is_explained else bare[1:]:
+        del found[sign]
     weighed = [(_in_context(sign, found, text), start) for sign, start in found.items()]
     if (renamed := _saved_elsewhere(text)) and NO_ENGINE not in found:
         weighed.append(renamed)

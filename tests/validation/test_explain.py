@@ -72,3 +72,9 @@ def test_a_log_from_a_file_or_standard_input(cli, tmp_path):
     assert json.loads(cli("explain", "run.log", "--json").stdout)["causes"][0]["code"] == "DS601"
     assert "gone.log" in cli("explain", "gone.log").stderr
     assert "UTF-16" in cli("explain", "-", input="Unique ID not set".encode("utf-16")).stderr
+
+
+def test_a_bare_failure_is_told_only_where_nothing_explains_it():
+    failed = "Failed to create NvDsInferContext instance\nFailed to set pipeline to PAUSED\n"
+    assert [(c.line, c.harmless) for c in causes_in(OPENCV + failed)] == [(2, False), (1, True)]
+    assert [cause.line for cause in causes_in(failed + "Output width not set")] == [3]
