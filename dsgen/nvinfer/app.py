@@ -138,7 +138,7 @@ def app_config(
     }
     feeds: list[Section] | None = [part for part in sections.values() if part.kind == "source"]
     if document.source.is_yaml:
-        feeds = _csv_rows(csv, findings) if csv else None
+        feeds = _csv_rows(csv, release, findings) if csv else None
     enabled = None if feeds is None else tuple(feed for feed in feeds if feed.enabled)
     return AppConfig(document.source, release, path_map, sections, enabled, tuple(findings))
 
@@ -160,7 +160,7 @@ def _section(kind: str | None, group: Group, release: Release, findings: list[Fi
     return Section(kind, group, {k: v for k, v in read.items() if isinstance(v, Setting)})
 
 
-def _csv_rows(csv: Source, findings: list[Finding]) -> list[Section]:
+def _csv_rows(csv: Source, release: Release, findings: list[Finding]) -> list[Section]:
     """deepstream-app splits at each comma, and knows no quotes and no blank or comment rows."""
     rows: list[Section] = []
     names: list[str] = []
@@ -170,6 +170,10 @@ def _csv_rows(csv: Source, findings: list[Finding]) -> list[Section]:
         start = at.end + 1
         if not names:
             names = [] if line.lstrip(" \t")[:1] in ("", "#") else line.split(",")
+            if not names and not release.at_least(6, 4):
+                message = f"deepstream-app {release} takes this line for the columns' names"
+                findings.append(at.error("DS104", message, "start the file with the names"))
+                break
         elif (settings := _csv_row(names, at)) is not None:
             rows.append(Section("source", Group("source", at, []), settings))
         else:

@@ -33,9 +33,7 @@ def kind_when_found(source: Source) -> Kind | None:
     if _has_group(source, "(?i:property)"):
         is_own = _has_key(source, _OWN_KEYS) and not _has_key(source, _MUXER_KEYS)
         return "nvinfer" if is_own or _has_key(source, _MODEL_KEYS) else None
-    # NVIDIA's small samples have YAML files with some of the same groups, but not these.
-    is_app = _has_group(source, _NUMBERED_GROUPS) or _has_key(source, "config-file|csv-file-path")
-    if is_app and _has_group(source, _APP_GROUPS):
+    if _is_whole_app(source):
         return "app"
     lacks_only_its_group = _has_key(source, _MODEL_KEYS) and _has_key(source, "gie-unique-id")
     return "nvinfer" if lacks_only_its_group and source.path.name != "dsgen.ini" else None
@@ -48,6 +46,18 @@ def candidates(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Pa
         yield from (
             Path(parent, name) for name in sorted(names) if name.lower().endswith(_SUFFIXES)
         )
+
+
+def _is_whole_app(source: Source) -> bool:
+    """NVIDIA's other programs, and the fragments that they include, have some of the same groups.
+
+    Those lack deepstream-app's sources, or have several primaries.
+    """
+    has_sources = _has_group(source, "source[0-9]+|source-attr-all") or _has_key(
+        source, "csv-file-path|num-source-bins"
+    )
+    is_parallel = source.is_yaml and _has_group(source, "primary-gie[0-9]+")
+    return has_sources and _has_group(source, _APP_GROUPS) and not is_parallel
 
 
 def _has_group(source: Source, names: str) -> bool:

@@ -1,10 +1,11 @@
 """DS80x: a deepstream-app config's own groups, keys and files."""
 
+import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
 from dsgen.findings import Finding, Severity
-from dsgen.nvinfer.app import AppConfig, Section
+from dsgen.nvinfer.app import MULTI_URI, AppConfig, Section
 from dsgen.nvinfer.app_keys import (
     GIE_KEYS,
     GROUPS,
@@ -23,6 +24,7 @@ from dsgen.validation.key_rules import renamed, repeated_keys, suggestion
 from dsgen.validation.stray_text import stray_text
 
 _MAX_UNKNOWN = 50
+_PLACEHOLDER = re.compile(r"%(%|(?:0[0-9])?[diu])")
 
 
 def check_app_keys(app: AppConfig) -> Iterator[Finding]:
@@ -120,14 +122,36 @@ def _unread_config(app: AppConfig, disk: Disk, section: Section, key: str) -> It
 def _video_files(app: AppConfig, disk: Disk) -> Iterator[Finding]:
     listed = app.source_list
     uris = [(uri, listed.at("list")) for uri in listed.value("list", ())] if listed else []
-    uris += [
-        (f.value("uri", ""), f.at("uri")) for f in app.feeds or () if f.value("type") in (2, 3)
-    ]
+    for feed in app.feeds or ():
+        if feed.value("type") not in (2, MULTI_URI) or not (uri := feed.value("uri", "")):
+            continue
+        if fault := _uri_fault(uri, feed.value("type") == MULTI_URI, app.source.is_yaml):
+            yield feed.at("uri").error("DS810", *fault)
+        else:
+            uris.append((_first(uri) if feed.value("type") == MULTI_URI else uri, feed.at("uri")))
     for uri, at in dict(reversed(uris)).items():  # each file once, at its first place
         if not uri.startswith("file://"):
             continue
-        name = unquote(uri.removeprefix("file://").replace("%%", "%").replace("%d", "0"))
+        name = unquote(uri.removeprefix("file://"))
         path = resolve(app.source.folder, name, app.path_map)
         # A bundle is often made on another machine than the one with the videos.
         is_generated = disk.manifest(app.source.folder) is not None
         yield from needed_file(at, path, disk, "note" if is_generated else "error")
+
+
+def _uri_fault(uri: str, is_format: bool, yaml: bool) -> tuple[str, str] | None:
+    """A message and a help, neither of which quotes the URI: it may hold a password."""
+    if not re.match(r"[A-Za-z][A-Za-z0-9+.-]*:", uri):
+        return "`uri` has no scheme, so GStreamer cannot open it", "start a path with `file://`"
+    if is_format and "%" in _PLACEHOLDER.sub("", uri):
+        message = "with `type=3` the `uri` is a format for printf, which garbles its `%`"
+        return message, "write `%%`, or use `type=2`"
+    if yaml and re.match(r"file:///.*%[0-9A-Fa-f]{2}.*/", _first(uri) if is_format else uri):
+        message = "deepstream-app cuts this `uri` after the folder that has a `%` escape"
+        return message, "write the folder's name as it is"
+    return None
+
+
+def _first(uri: str) -> str:
+    """Of the streams that a source with `type=3` numbers."""
+    return _PLACEHOLDER.sub(lambda found: "%" if found[1] == "%" else found[0] % 0, uri)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dsgen.findings import Finding, Severity
 from dsgen.nvinfer.app import AppConfig, Section
-from dsgen.nvinfer.app_keys import MAX_SECONDARIES, PRIMARY
+from dsgen.nvinfer.app_keys import MAX_SECONDARIES, PRIMARY, passes_class_ids
 from dsgen.nvinfer.vocabulary import NetworkType
 from dsgen.validation.subject import Subject
 
@@ -114,6 +114,10 @@ def _overridden(app: AppConfig, subject: Subject) -> Iterator[Finding]:
     if from_meta and not (app.enabled("pre-process") or app.enabled("secondary-pre-process")):
         message = "the input is to come from nvdspreprocess, and no [pre-process] is enabled"
         yield gie.at("input-tensor-meta").error("DS812", message, "enable it, or remove this key")
+    if gie.kind != PRIMARY and not passes_class_ids(gie.value("operate-on-class-ids", ())):
+        message = "deepstream-app cuts a list as long as this, so the last classes are lost"
+        help = "move it to the nvinfer config"
+        yield gie.at("operate-on-class-ids").error("DS809", message, help)
     if "labelfile-path" in gie.settings and "labelfile-path" not in own and own.finds_objects:
         message = "this `labelfile-path` is never passed to nvinfer, so objects have no names"
         yield gie.at("labelfile-path").warning("DS809", message, "set it in the nvinfer config")

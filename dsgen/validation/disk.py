@@ -78,6 +78,10 @@ class Disk:
         found = self._once(("outputs", graph, shape), lambda: output_infos(graph, shape))
         return graph.outputs if isinstance(found, DsgenError) else found
 
+    def can_run(self, graph: "Graph", size: tuple[int, ...]) -> bool:
+        """`size` is without the batch. Only a run gives other outputs than the declared ones."""
+        return self.outputs(graph, (1, *size)) is not graph.outputs
+
     def _once(self, question: Hashable, ask: Callable[[], T]) -> T | DsgenError:
         if question not in self._answers:
             try:

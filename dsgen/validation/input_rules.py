@@ -9,6 +9,7 @@ from dsgen.validation.engine_fit import size_text
 from dsgen.validation.subject import Subject
 
 if TYPE_CHECKING:
+    from dsgen.model.graph import Graph
     from dsgen.model.info import ModelInfo
 
 
@@ -72,29 +73,57 @@ def batch(subject: Subject) -> Iterator[Finding]:
         help = f"run {subject.rewrite_command()}, and name the result in `onnx-file`"
         at = config.at("batch-size") if config.batch_size > 1 else config.at("onnx-file")
         yield at.error("DS409", f"`batch-size` is {config.batch_size} but {fault}", help)
-    elif subject.is_too_large_to_run and not subject.loaded_engine:
-        message = "the input is too large to try the graph's batching on the CPU"
+    elif reason := _why_untried(subject):
+        message = f"{reason}, so a batch size that is baked into the graph may go unnoticed"
         yield subject.at_model.note("DS003", message, f"{subject.build_command()} tries it")
 
 
 def batch_fault(subject: Subject) -> str | None:
     """nvinfer frees the declared batch, so only what is baked into the graph counts."""
-    model, config, size = subject.model, subject.config, subject.input_shape
-    if model is None or model.graph is None or size is None or subject.loaded_engine:
+    graph, config, size = _graph_to_batch(subject), subject.config, subject.input_shape
+    if graph is None or size is None:
         return None
-    if geometry_fault(subject) or (subject.has_own_builder and not _is_yolo_builder(subject)):
-        return None
-    declared = (model.inputs[0].shape or (None,))[0]
+    declared = (graph.inputs[0].shape or (None,))[0]
     if subject.has_own_builder and declared:
         is_enough = declared >= config.batch_size
         return None if is_enough else f"this builder keeps the model's fixed batch of {declared}"
     if subject.is_too_large_to_run or subject.sized_by_data:
         return None
     for count in dict.fromkeys((config.batch_size, config.min_batch_size)):
-        if fault := subject.disk.batch_fault(model.graph, (count, *size)):
+        if fault := subject.disk.batch_fault(graph, (count, *size)):
             partial = "" if count == config.batch_size else "partial batches must run too, and "
             return f"{partial}the graph has a batch size baked in ({fault})"
+    if config.batch_size > config.min_batch_size and not subject.disk.can_run(graph, size):
+        from dsgen.graph.dependence import constant_reshapes
+
+        # A shape with no free dimension fits one batch size at most.
+        for _, target in constant_reshapes(graph):
+            if min(target) > 0:
+                return f"the graph has a batch size baked in (a Reshape to {target})"
     return None
+
+
+def _graph_to_batch(subject: Subject) -> "Graph | None":
+    """The graph that a builder whose ways are known will make the engine from."""
+    if subject.model is None or subject.loaded_engine or geometry_fault(subject):
+        return None
+    return (
+        None if subject.has_own_builder and not _is_yolo_builder(subject) else subject.model.graph
+    )
+
+
+def _why_untried(subject: Subject) -> str | None:
+    graph, size = _graph_to_batch(subject), subject.input_shape
+    if graph is None or size is None:
+        return None
+    declared = (graph.inputs[0].shape or (None,))[0]
+    if (subject.has_own_builder and declared) or subject.config.batch_size == (declared or 1) == 1:
+        return None
+    if subject.is_too_large_to_run:
+        return "the input is too large to try on the CPU"
+    if subject.sized_by_data:
+        return "the outputs' sizes change with the picture"
+    return None if subject.disk.can_run(graph, size) else "onnxruntime cannot run the model"
 
 
 def implicit_batch(subject: Subject) -> Iterator[Finding]:

@@ -113,7 +113,9 @@ def stock_parser_quirks(subject: Subject) -> Iterator[Finding]:
     if not name or not uses_stock_library(config):
         return
     at = config.at(PARSER_KEYS[config.network_type])
-    if name.endswith("CustomSoftmax"):
+    if name.endswith(("TLT", "TLTV2", "EfficientDetTAO", "YoloV11OBB")):
+        yield from _thresholds_below_the_first(config, name)
+    elif name.endswith("CustomSoftmax"):
         message = f"`{name}` applies no softmax, and has six vehicle labels built in"
         yield at.warning("DS609", message, "remove the key: the built-in parser uses your labels")
     elif name.endswith("DDETRTAO") and outputs.get("pred_logits", ())[-1:] not in (
@@ -145,6 +147,19 @@ def raw_scores(subject: Subject) -> Iterator[Finding]:
             message = f"output '{output.name}' holds logits, and nvinfer applies no softmax"
             help = f"thresholds then mean little; {subject.generate_command()} adds one"
             yield config.at("classifier-threshold", "onnx-file").warning("DS610", message, help)
+            return
+
+
+def _thresholds_below_the_first(config: InferConfig, name: str) -> Iterator[Finding]:
+    key = "pre-cluster-threshold"
+    first = config.class_value(0, key)
+    others = range(1, min(config[_CLASSES], len(config.class_settings) + 2))
+    for number in sorted({*others, *filter(None, config.class_settings)}):
+        if config.class_value(number, key) < first:
+            groups = (config.class_settings.get(n, {}) for n in (number, 0, None))
+            at = next(group[key].at for group in groups if key in group)
+            message = f"`{name}` holds class {number} to class 0's higher threshold, {first:g}"
+            yield at.warning("DS609", message, "give class 0 the lowest threshold")
             return
 
 

@@ -56,6 +56,8 @@ def _idle_keys(config: InferConfig) -> Iterator[tuple[str, str, str]]:
     if takes_objects and not is_secondary and not config["input-tensor-from-meta"]:
         key = "operate-on-gie-id" if config["operate-on-gie-id"] != -1 else "operate-on-class-ids"
         yield key, "on whole frames", "set `process-mode=2` for a secondary, or remove the key"
+    if is_secondary and config["interval"] and not config["input-tensor-from-meta"]:
+        yield "interval", "on objects", "use `secondary-reinfer-interval`, with a tracker"
     if "engine-create-func-name" in config and "custom-lib-path" not in config:
         yield "engine-create-func-name", "without `custom-lib-path`", "name the library"
 
@@ -74,6 +76,20 @@ def limits_that_keep_nothing(subject: Subject) -> Iterator[Finding]:
         elif key.endswith("-cluster-threshold") and value >= 1:
             message = f"`{key}` is {value:g}, which scores from 0 to 1 do not pass"
             yield setting.at.warning("DS212", message, "give a fraction, such as 0.25")
+        elif key.startswith("detected-max-"):
+            low = key.replace("max", "min")
+            if 0 < value < config.class_value(None, low) and not any(low in g for g in own_groups):
+                message = f"`{key}` is below `{low}`, so no box is kept"
+                yield setting.at.error("DS212", message, "correct one of them")
+    classes, hidden = config["num-detected-classes"], set(config["filter-out-class-ids"])
+    if config.finds_objects and 0 < classes <= len(hidden) and hidden >= set(range(classes)):
+        message, help = "every class is filtered out", "list the classes to hide, not those to keep"
+        yield config.at("filter-out-class-ids").warning("DS212", message, help)
+    own_id = config["gie-unique-id"]
+    is_alone = subject.instance.app is None  # an application's ids are judged together
+    if is_alone and config["process-mode"] == 2 and config["operate-on-gie-id"] == own_id > 0:
+        message = "the secondary waits for objects with its own `gie-unique-id`"
+        yield config.at("operate-on-gie-id").warning("DS212", message, "give the detector's id")
     key = "classifier-threshold"
     if config.network_type == NetworkType.CLASSIFIER and config[key] >= 1:
         message = f"`{key}` is {config[key]:g}, which no probability exceeds"

@@ -92,6 +92,13 @@ CASES = [
     ({"secondary_gie0": {"operate_on_class_ids": "0;3;"}}, "W DS811 operate-on-class-ids"),
     ({"primary_gie": {"input_tensor_meta": 1}}, "E DS812 input-tensor-meta"),
     ({"primary_gie": {"input_tensor_meta": 1}, "pre_process": {"enable": 1}}, ""),
+    ({"source0": {"uri": "/videos/a.mp4"}}, "E DS810 uri"),
+    ({"source0": {"uri": "rtsp://me:p%40ss@camera/1"}}, "E DS810 uri"),
+    ({"source0": {"uri": "rtsp://me:p%40ss@camera/1", "type": 2}}, ""),
+    ({"source0": {"uri": "rtsp://me:p%%40ss@camera/%02d"}}, ""),
+    ({"second": {"interval": 2}}, "W DS211 interval"),
+    ({"secondary_gie0": {"operate_on_class_ids": "0;" * 63}}, ""),
+    ({"secondary_gie0": {"operate_on_class_ids": "0;" * 64}}, "E DS809 operate-on-class-ids"),
     ({"traker": {"enable": 1}}, "W DS209 traker"),
 ]
 # fmt: on
@@ -123,6 +130,22 @@ def test_a_yaml_app_counts_the_sources_in_its_csv(folder):
     assert told(app) == ["W DS805 batch-size", "W DS806 batch-size"]
     folder.write("s.csv", f"enable,type,uri,num-sources\n1,3,{VIDEO},1\n\n")
     assert told(app) == ["E DS104 csv-file-path"]
+    folder.write("s.csv", f"# cameras\nenable,type,uri\n1,2,{VIDEO}\n")
+    assert told(app, deepstream="6.3") == ["E DS104 csv-file-path"]
+    video = folder.write("cam 1/a b.mp4", "")
+    folder.write("s.csv", f"enable,type,uri\n1,2,{video.as_uri()}\n")
+    assert told(app) == ["E DS810 uri"]
+    folder.write("s.csv", f"enable,type,uri\n1,2,file://{video.parent}/a%20b.mp4\n")
+    assert told(app) == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "uri", "name"),
+    [(3, "file://%02d.mp4", "00.mp4"), (2, "file://%d0%b0.mp4", "\u0430.mp4")],
+)
+def test_only_type_3_numbers_its_files(folder, kind, uri, name):
+    folder.write(name, "")
+    assert told(write_app(folder, source0={"type": kind, "uri": uri})) == []
 
 
 def test_one_note_for_all_of_deepstreams_files(folder):

@@ -75,6 +75,8 @@ def test_a_folder_is_searched_for_configs_alone(folder):
     folder.write("preprocess.txt", "[property]\ntarget-unique-ids=1\nnetwork-input-order=0\n")
     folder.write("mux.txt", "[property]\nalgorithm-type=1\nbatch-size=4\n")
     folder.write("test1.yml", "streammux:\n  batch-size: 1\nprimary-gie:\n  config-file-path: x\n")
+    folder.write("update.txt", "[primary-gie]\nenable=1\nconfig-file=infer.txt\n")
+    folder.write("parallel.yml", "source:\n  csv-file-path: x\nprimary-gie0:\n  enable: 1\n")
     folder.write("noise.txt", bytes(range(256)))
     folder.write(".git/old.txt", "[property]\nbatch-size=0")
     (folder.path / "circle").symlink_to(".")

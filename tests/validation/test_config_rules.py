@@ -148,3 +148,18 @@ def test_the_mean_file_needs_the_inputs_size(folder):
     assert folder.check(mean_file="mean.ppm") == []
     folder.write("mean.ppm", "P6\n64 32\n255\n")
     assert folder.check(mean_file="mean.ppm") == ["E DS713 mean-file"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ("[class-attrs-all]\ndetected-min-w=9\ndetected-max-w=8", ["E DS212 detected-max-w"]),
+        ("[class-attrs-all]\ndetected-min-w=9\ndetected-max-w=0", []),
+        ("filter-out-class-ids=0;1;2", ["W DS212 filter-out-class-ids"]),
+        ("filter-out-class-ids=0;1;3", []),
+        ("process-mode=2\noperate-on-gie-id=1", ["W DS212 operate-on-gie-id"]),
+        ("process-mode=2\noperate-on-gie-id=2", []),
+    ],
+)
+def test_filters_that_pass_nothing(folder, lines, expected):
+    assert folder.check(lines) == expected

@@ -200,3 +200,14 @@ def test_an_engine_is_stale_by_the_manifest(folder):
     os.utime(model)
     os.utime(engine, (0, 0))
     assert folder.check() == ["W DS509 model-engine-file"]
+
+
+@pytest.mark.parametrize(
+    ("target", "batch", "expected"),
+    [([-1, 48], 1, []), ([-1, 48], 2, ["DS003"]), ([1, 48], 1, []), ([1, 48], 2, ["DS409"])],
+)
+def test_a_graph_that_cannot_run_here(folder, target, batch, expected):
+    nodes = "r = Reshape(x, to) y = Plugin_TRT(r)"
+    folder.graph(f"(float[1,3,4,4] x) => (float[1,48] y) {{ {nodes} }}", to=target)
+    findings = validate(folder.config(**RAW, **at_batch(batch)), ignore="DS502").findings
+    assert [finding.code for finding in findings] == expected

@@ -154,3 +154,13 @@ def test_a_library_is_read_and_never_loaded(folder):
     for length in range(0, len(whole) - 64, 997):
         folder.write("lib.so", whole[:length])
         assert "E DS304 custom-lib-path" in folder.check(custom_lib_path="lib.so")
+
+
+@pytest.mark.parametrize(
+    ("number", "threshold", "fires"),
+    [(1, 0.1, True), (0, 0.5, True), (1, 0.5, False), (0, 0.1, False)],
+)
+def test_a_parser_that_holds_all_classes_to_the_first_threshold(folder, number, threshold, fires):
+    folder.model(NMS)
+    more = f"[class-attrs-{number}]\npre-cluster-threshold={threshold}"
+    assert folder.check(more, **stock("BatchedNMSTLT")) == ["W DS609 pre-cluster-threshold"] * fires
