@@ -1,23 +1,37 @@
 """The one exception that dsgen raises for input it refuses."""
 
+import errno
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+
+_WRONG_PATH = (
+    *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR),
+    *(errno.EEXIST, errno.ELOOP, errno.ENAMETOOLONG),
+)
 
 
 class DsgenError(Exception):
     """A refusal: the file it concerns, the cause, and the way out."""
 
     def __init__(self, cause: str, help: str = "", path: Path | str | None = None) -> None:
+        cause = without_passwords(cause)
         super().__init__(cause, help, path)
         self.cause = cause
         self.help = help
         self.path = path
 
     def __str__(self) -> str:
-        where = f"{self.path}: " if self.path else ""
+        where = f"{without_passwords(str(self.path))}: " if self.path else ""
         return where + self.cause + (f"\nhelp: {self.help}" if self.help else "")
+
+
+def without_passwords(text: str) -> str:
+    """Messages get pasted into forums and CI logs. The length stays, and so do the columns."""
+    credentials = r"(://?[^\s/:@]{0,256}:)(\S{1,256})(?=@)"  # a `Path` keeps only one slash
+    return re.sub(credentials, lambda found: found[1] + "*" * len(found[2]), text)
 
 
 @contextmanager
@@ -36,7 +50,7 @@ def concerning(path: Path | str) -> Iterator[None]:
 
 
 def _way_out(error: OSError) -> str:
-    if isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError):
+    if error.errno in _WRONG_PATH:
         return "check the path"
     return "check the path's permissions and the free disk space"
 

@@ -9,13 +9,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def resolved(path: Path) -> Path:
+    """Unlike `Path.resolve` before Python 3.13, it leaves a loop of links for `open` to report."""
+    return Path(os.path.realpath(path))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` if the block succeeds.
 
     A symlink is written through, and an existing file's permissions are kept.
     """
-    target = path.resolve()
+    target = resolved(path)
     draft = target.with_name(f".dsgen-{secrets.token_hex(4)}.part")
     try:
         yield draft

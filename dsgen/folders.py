@@ -6,13 +6,14 @@ import fcntl
 import filecmp
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
-from dsgen.files import flush
+from dsgen.files import flush, resolved
 
 _PREFIX = ".dsgen-draft-"
 _MOST_MIRRORED = 5000
@@ -33,12 +34,18 @@ class Draft:
         path = self.place(name)
         path.write_text(text, encoding="utf-8")
         if executable:
-            mode = path.stat().st_mode
-            path.chmod(mode | (mode & 0o444) >> 2)
+            path.chmod(_executable(path.stat().st_mode))
 
     def keep(self, name: str) -> None:
         """Take a file over from the folder as it is."""
         _link_or_copy(self.folder / name, self.place(name))
+
+    def back_up(self, name: str) -> str:
+        """Keep a file of the folder under a name that is free."""
+        names = (f"{name}.orig{number if number > 1 else ''}" for number in count(1))
+        free = next(other for other in names if not os.path.lexists(self.folder / other))
+        _link_or_copy(self.folder / name, self.place(free))
+        return free
 
     def place(self, name: str) -> Path:
         """Where a file is to be written. Never into a kept one, which shares its bytes."""
@@ -60,6 +67,7 @@ class Draft:
 
     def publish(self, changed: Collection[str], removed: Collection[str]) -> None:
         for name in changed:
+            _inherit_mode(self.path / name, self.folder / name)
             flush(self.path / name)
         if not self.folder.exists():
             self.folder.parent.mkdir(parents=True, exist_ok=True)
@@ -113,7 +121,7 @@ class Draft:
 @contextmanager
 def drafting(folder: Path) -> Iterator[Draft]:
     """Nothing is left behind unless the draft is published."""
-    folder = folder.resolve()
+    folder = resolved(folder)
     home = next(parent for parent in (*folder.parents, folder) if parent.exists())
     if folder.is_dir() and (os.path.ismount(folder) or not os.access(home, os.W_OK)):
         home = folder
@@ -155,7 +163,21 @@ def _check_replaceable(path: Path) -> None:
 
 
 def _is_same(new: Path, old: Path) -> bool:
-    return old.is_file() and (new.samefile(old) or filecmp.cmp(new, old, shallow=False))
+    if not old.is_file() or new.stat().st_mode & ~old.stat().st_mode & stat.S_IXUSR:
+        return False
+    return new.samefile(old) or filecmp.cmp(new, old, shallow=False)
+
+
+def _inherit_mode(new: Path, old: Path) -> None:
+    """A config that its owner has closed to others may hold a camera's password."""
+    if old.is_file():
+        mode = old.stat().st_mode
+        with suppress(PermissionError):  # the file system has no modes
+            new.chmod(_executable(mode) if new.stat().st_mode & stat.S_IXUSR else mode)
+
+
+def _executable(mode: int) -> int:
+    return mode | (mode & 0o444) >> 2
 
 
 def _link_or_copy(source: Path, target: Path) -> None:

@@ -69,5 +69,7 @@ def _parse(stored: dict[str, Any]) -> Manifest:
         default = getattr(blank, name)
         if default is not None and not isinstance(value, type(default)):
             raise TypeError(f"`{name}` has the wrong type")
+    if not isinstance(values["plan"].get("models", []), list):
+        raise TypeError("`models` has the wrong type")
     values["engines"] = {name: EngineRecord(**entry) for name, entry in values["engines"].items()}
     return Manifest(**values)

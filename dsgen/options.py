@@ -92,6 +92,14 @@ def positives(text: str) -> tuple[float, ...]:
     return numbers(text)
 
 
+def typed_path(text: str) -> Path:
+    """A shell leaves the `~` of `--output=~/x` as it is."""
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:  # no such user, so it is a file's name
+        return Path(text)
+
+
 def fraction(text: str) -> float:
     if not 0 <= number(text) <= 1:
         raise ValueError(f"{text!r} is not a number from 0 to 1")
@@ -123,7 +131,7 @@ class ModelOptions:
 
     precision: Precision | None = _choice(Precision, "Precision of the engine (default fp16).")
     calibration: Path | None = _option(
-        Path, "FILE", "INT8 calibration cache, for a model without Q/DQ nodes."
+        typed_path, "FILE", "INT8 calibration cache, for a model without Q/DQ nodes."
     )
     gpu: int | None = _option(whole_number(0, 255), "N", "GPU to build for and run on (default 0).")
     width: int | None = _option(whole_number(1, MAX_SIDE), "N", "Input width, where it is dynamic.")
@@ -134,7 +142,7 @@ class ModelOptions:
     task: Task | None = _choice(Task, "What the model does, where its outputs allow several.")
     family: str | None = _option(str.lower, "NAME", "Model family, such as yolov8 or yolox.")
     labels: Path | None = _option(
-        Path, "FILE", "Class names: one a line, joined by `;`, JSON or Ultralytics YAML."
+        typed_path, "FILE", "Class names: one a line, joined by `;`, JSON or Ultralytics YAML."
     )
     color: Color | None = _choice(Color, "Channel order that the model was trained on.")
     scale: float | None = _option(

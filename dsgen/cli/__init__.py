@@ -2,14 +2,17 @@
 
 import atexit
 import gc
+import io
+import os
 import signal
+import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
 from dsgen.cli.terminal import printable
-from dsgen.errors import DsgenError
+from dsgen.errors import DsgenError, near_match, without_passwords
 from dsgen.version import __version__
 
 COMMANDS = ("generate", "inspect", "rewrite", "build", "validate", "explain", "preview", "init")
@@ -23,6 +26,8 @@ class _Commands(click.Group):
         atexit.register(gc.freeze)
         # Stopped by `docker stop` or `timeout`, a run tidies up as it does after Ctrl-C.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the locale
+            sys.stdout.reconfigure(errors="backslashreplace")
         return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -36,13 +41,22 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, "--help", "-h", "--version"):
+            if args[0].isalpha() and not os.path.lexists(args[0]):
+                near = near_match(args[0], (*COMMANDS, "--help", "--version"))
+                if near:
+                    ctx.fail(f"No such command or file {args[0]!r}. Did you mean {near!r}?")
             args = ["generate", *args]
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except DsgenError as error:
+        except click.UsageError as error:
+            error.message = without_passwords(error.message)  # type: ignore[misc]
+            raise
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (DsgenError, OSError) as error:  # the second: stdout is full, or the folder is gone
             click.echo(f"error: {printable(str(error))}", err=True)
             ctx.exit(1)
 

@@ -1,18 +1,37 @@
 """Flags that several commands share."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
 
 from dsgen.nvinfer.releases import release_name
-from dsgen.options import MAX_BATCH, OPTION_SPECS, ConfigFormat, EngineMode, ModelOptions, Sink
+from dsgen.options import (
+    MAX_BATCH,
+    OPTION_SPECS,
+    ConfigFormat,
+    EngineMode,
+    ModelOptions,
+    Sink,
+    typed_path,
+)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+
+class _TypedPath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return typed_path(str(value))
+
+
 # dsgen reports a missing or unreadable file itself, as refused input and not as wrong usage.
-PATH = click.Path(path_type=Path, readable=False)
+PATH = _TypedPath()
+
+
+def _uri(text: str) -> str:
+    if text.strip().isdecimal():
+        raise ValueError(f"for {text} streams write --sources; a USB camera is /dev/video{text}")
+    return text
 
 
 deepstream = click.option(
@@ -32,6 +51,7 @@ sources = click.option(
 source = click.option(
     "--source",
     "uris",
+    type=_uri,
     multiple=True,
     metavar="URI",
     help="A file, rtsp:// address or /dev/videoN; repeatable (default: DeepStream's sample video).",

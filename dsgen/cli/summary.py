@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import click
 
@@ -27,7 +28,7 @@ def echo_summary(result: Generated) -> None:
         {
             "Wrote": [wrote if files else f"nothing: {result.folder} is up to date"],
             "Removed": [_listed(result.removed)] if result.removed else [],
-            "Kept": [f"your version of {name} (--force replaces it)" for name in result.kept],
+            "Kept": [f"your version of {name} (delete it to get dsgen's)" for name in result.kept],
             "Warning": [f"{finding} ({finding.help})" for finding in result.warnings],
             "Next": list(_next_steps(result)),
         }
@@ -85,6 +86,7 @@ def _next_steps(result: Generated) -> Iterator[str]:
         for bundle in result.bundles
         if bundle.engine_state == "not built" or bundle.needs_compiling
     ]
-    yield f"cd {shlex.quote(str(result.folder))}" + ("   # on the target" if scripts else "")
+    if result.folder != Path():
+        yield f"cd {shlex.quote(str(result.folder))}" + ("   # on the target" if scripts else "")
     yield from scripts
     yield f"deepstream-app -c {result.app_config.name}"

@@ -9,7 +9,7 @@ from dsgen.engine.backend import Backend, belongs_to, find_backend
 from dsgen.engine.preflight import preflight
 from dsgen.engine.request import BuildRequest
 from dsgen.errors import DsgenError, concerning
-from dsgen.jobs.engine_step import NoGpu, build_engine, is_up_to_date
+from dsgen.jobs.engine_step import NoGpu, build_engine, check_calibration, is_up_to_date
 from dsgen.jobs.publish_step import Publication
 from dsgen.jobs.reports import Bundle, EngineState
 from dsgen.jobs.study_step import Study
@@ -70,6 +70,7 @@ def write_bundle(
         check_engine_batch(network, plan.role.batch, plan.release.value)
     _write_model(plan, study, out)
     if options.calibration:
+        check_calibration(options.calibration)
         with concerning(options.calibration):
             shutil.copyfile(options.calibration, out.place(plan.folder, CALIBRATION_NAME))
 
@@ -139,6 +140,7 @@ def _engine(
     earlier = out.earlier(plan.folder) or Manifest()
     place = out.folder / plan.folder / plan.engine_name
     if is_up_to_date(replace(request, engine=place), earlier.engines.get(place.name), backend):
+        out.draft.keep(str(place.relative_to(out.folder)))
         return _Engine("up to date", "built earlier from this model")
     reason = builds.backend
     builds.check_possible()

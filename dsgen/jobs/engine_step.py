@@ -109,15 +109,19 @@ def _hash(path: Path) -> str:
         return sha256(path)
 
 
+def check_calibration(path: Path) -> None:
+    with concerning(path), path.open("rb") as cache:
+        if not re.match(rb"TRT-\d+-EntropyCalibration2\s+\S", cache.read(256)):
+            raise DsgenError(
+                "not a calibration cache of the kind that nvinfer and trtexec read",
+                "give one that starts with `TRT-<version>-EntropyCalibration2`",
+            )
+
+
 def _check_ranges(request: BuildRequest) -> None:
     """Without real ranges trtexec invents some, and the engine's results are noise."""
     if request.calibration:
-        with concerning(request.calibration), request.calibration.open("rb") as cache:
-            if not re.match(rb"TRT-\d+-EntropyCalibration2\s+\S", cache.read(256)):
-                raise DsgenError(
-                    "not a calibration cache of the kind that nvinfer and trtexec read",
-                    "give one that starts with `TRT-<version>-EntropyCalibration2`",
-                )
+        check_calibration(request.calibration)
     elif request.int8 and not is_quantised(read_graph(request.onnx)):
         raise DsgenError(
             "INT8 needs ranges, and the model has no Q/DQ nodes",

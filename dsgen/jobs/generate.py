@@ -15,6 +15,7 @@ from dsgen.plan.model import Role, plan_model
 from dsgen.plan.pipeline import Pipeline, check_format
 from dsgen.plan.sources import anchored, choose_sources, source_of
 from dsgen.progress import Progress, silent
+from dsgen.recipe.values import RECIPE_NAME
 from dsgen.render.app_config import render_app_files
 
 
@@ -23,7 +24,7 @@ def generate(
     output: Path | str | None = None,
     *,
     sources: int | None = None,
-    uris: Sequence[str] = (),
+    uris: str | Sequence[str] = (),
     sink: Sink | None = None,
     deepstream: str | None = None,
     config_format: ConfigFormat | None = None,
@@ -37,6 +38,7 @@ def generate(
     A recipe says everything itself, so only `engine` and `force` go with it.
     """
     model, options = Path(model), options or ModelOptions()
+    uris = [uris] if isinstance(uris, str) else uris
     engine = checked_choice(engine, EngineMode)
     if model.suffix.lower() == ".ini":
         from dsgen.jobs.project import regenerate
@@ -46,6 +48,9 @@ def generate(
             raise DsgenError("a recipe holds its own settings", help, model)
         return regenerate(model, engine, force, progress)
 
+    with concerning(model):
+        if (model / RECIPE_NAME).is_file():
+            raise DsgenError("this is a project", f"name its recipe, {model / RECIPE_NAME}")
     folder = Path(output or f"{model.stem}-deepstream")
     info = read_model(model)
     release = release_of_engine(info, choose_release(deepstream))

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -15,7 +16,15 @@ from dsgen.model.info import ModelInfo
 from dsgen.model.onnx_constants import external_files
 from dsgen.model.onnx_write import write_graph
 from dsgen.nvinfer.releases import choose_release
-from dsgen.options import ConfigFormat, EngineMode, ModelOptions, Sink, checked_choice, option_text
+from dsgen.options import (
+    ConfigFormat,
+    EngineMode,
+    ModelOptions,
+    Sink,
+    checked_choice,
+    option_text,
+    typed_path,
+)
 from dsgen.plan.engine_fit import release_of_engine
 from dsgen.plan.model import safe_name
 from dsgen.plan.sources import anchored
@@ -28,10 +37,10 @@ _FOR_EVERY_MODEL = ("gpu", "precision")
 
 def init(
     folder: Path | str,
-    models: Sequence[Path | str],
+    models: Path | str | Sequence[Path | str],
     *,
     sources: int | None = None,
-    uris: Sequence[str] = (),
+    uris: str | Sequence[str] = (),
     sink: Sink | None = None,
     deepstream: str | None = None,
     config_format: ConfigFormat | None = None,
@@ -48,6 +57,8 @@ def init(
     a model's section of the recipe, under the name of the model's file without its suffix.
     """
     folder = Path(folder)
+    models = [models] if isinstance(models, Path | str) else models
+    uris = [uris] if isinstance(uris, str) else uris
     if not models:
         raise DsgenError("a project needs a model", "name the primary first", folder)
     infos = _named([read_model(Path(model)) for model in models])
@@ -71,7 +82,9 @@ def init(
             {name: _copied(info, name, sections[name], out) for name, info in infos.items()},
         )
         out.draft.write(RECIPE_NAME, text)
-        return write_project(
+        if (folder / RECIPE_NAME).is_file() and RECIPE_NAME in out.draft.differences():
+            out.draft.back_up(RECIPE_NAME)
+        result = write_project(
             text.split("\n"),
             out.draft.path,
             Problems(folder / RECIPE_NAME),
@@ -80,6 +93,11 @@ def init(
             progress,
             copied_from={name: info.path for name, info in infos.items()},
         )
+    # From now on the recipe states the release, but this run may have guessed it.
+    primary, *others = result.bundles
+    chosen = release.shown(primary.decisions["deepstream"].value)
+    primary = replace(primary, decisions={**primary.decisions, "deepstream": chosen})
+    return replace(result, bundles=(primary, *others))
 
 
 def _named(infos: list[ModelInfo]) -> dict[str, ModelInfo]:
@@ -102,13 +120,14 @@ def _sections(
     shared = {key: given[key] for key in _FOR_EVERY_MODEL if key in given}
     sections = {primary: given, **{name: {"parent": primary, **shared} for name in others}}
     for name, keys in settings.items():
-        if safe_name(name) not in sections:
+        found = [stem for stem in map(safe_name, (name, Path(name).stem)) if stem in sections]
+        if not found:
             near = near_match(name, names)
             hint = f"did you mean {near}?" if near else f"name one of {', '.join(names)}"
             raise DsgenError(
                 f"a setting is for `{name}`, which is none of the models", hint, folder
             )
-        sections[safe_name(name)].update({key.lower(): value for key, value in keys.items()})
+        sections[found[0]].update({key.lower(): value for key, value in keys.items()})
     return sections
 
 
@@ -138,7 +157,7 @@ def _copied(
             else path.name,
         )
     for key in ("labels", "calibration"):
-        if key in keys:
-            path = Path(str(keys[key]))
+        if keys.get(key):
+            path = typed_path(str(keys[key]))
             section[key] = copy(path, safe_name(path.stem) + path.suffix[:10])
     return section

@@ -51,9 +51,11 @@ def write_project(
         except DsgenError as error:
             if copied_from and error.path == model.file:
                 error.path = copied_from[model.name]
-            problems.add_refusal(
-                model.section, "", _in_recipe_terms(error, model.name, copied_from)
-            )
+            if "--" in error.help and not copied_from:
+                error.help += f" (here, a flag is a key of [[{model.name}]])"
+            elif "--" in error.help and model.parent:
+                error.help += f" (here, a flag is --set {model.name}.FLAG=VALUE)"
+            problems.add_refusal(model.section, "", error)
     pipeline = wire(recipe, {name: s.network for name, s in studies.items()}, release, problems)
 
     with concerning(problems.path):
@@ -78,10 +80,3 @@ def write_project(
 
 def _about(model: str, progress: Progress) -> Progress:
     return lambda step: progress(f"{model}: {step}")
-
-
-def _in_recipe_terms(error: DsgenError, model: str, is_new: object) -> DsgenError:
-    if "--" in error.help:
-        how = f"--set {model}.FLAG=VALUE" if is_new else f"a key of [[{model}]]"
-        error.help += f" (here, a flag is {how})"
-    return error

@@ -17,6 +17,7 @@ from dsgen.model.onnx_write import weights_name
 from dsgen.nvinfer.releases import Release
 from dsgen.plan.model import CALIBRATION_NAME
 from dsgen.plan.pipeline import Pipeline
+from dsgen.recipe.values import RECIPE_NAME
 from dsgen.render.parser import LIBRARY, SOURCE
 from dsgen.version import __version__
 
@@ -78,19 +79,27 @@ class Publication:
             if is_new:
                 check_free(self.folder, self.force)
             generated = self._generated_earlier()
-            edited = {n for n, was in generated.items() if self._hash(_TOP, n) not in (None, was)}
             hashes = {
                 part: {name: sha256(self.draft.path / part / name) for name in sorted(names)}
                 for part, names in self._names.items()
             }
             new = {_joined(part, n): h for part in hashes for n, h in hashes[part].items()}
-            kept = [] if self.force else self._keep_the_users_versions(new, generated, edited)
-            outdated = {name for name in generated if new.get(name) != generated[name]}
-            dropped = {name for name in outdated - set(new) - edited if self._hash(_TOP, name)}
-            removed = sorted(dropped | set(self._built_from(outdated, set(new))))
+            found = {name: self._hash(_TOP, name) for name in {*generated, *new}}
+            theirs = sorted(n for n in new if found[n] not in (None, new[n], generated.get(n)))
+            kept = self._save_the_users_versions(theirs, new, generated)
+            for name in set(kept) - set(generated):  # or the next --force would take it for ours
+                del hashes[_TOP][name]
+            # A deleted model that comes back as it was leaves its engine right.
+            outdated = {
+                name
+                for name, digest in found.items()
+                if name not in kept and new.get(name) != (digest or generated.get(name))
+            }
+            dropped = {name for name in outdated - set(new) if found[name] == generated[name]}
+            removed = sorted(dropped | set(self._built_from(outdated)))
             self._write_manifests(hashes, removed)
             written = self.draft.differences()
-            warnings = self._validate(pipeline.release) if written or kept else ()
+            warnings = self._validate(pipeline.release, kept) if written or kept else ()
             written.sort(key=lambda name: name.endswith(MANIFEST_NAME))
             self._check_inputs_survive([*written, *removed])
             self.draft.publish(written, removed)
@@ -120,25 +129,28 @@ class Publication:
                     files[_joined(part, MANIFEST_NAME)] = self._hash(part, MANIFEST_NAME) or ""
         return {name: digest for name, digest in files.items() if _stays_inside(name)}
 
-    def _keep_the_users_versions(
-        self, new: dict[str, str], generated: dict[str, str], edited: set[str]
+    def _save_the_users_versions(
+        self, theirs: list[str], new: dict[str, str], generated: dict[str, str]
     ) -> list[str]:
-        foreign = {
-            n for n in new if n not in generated and self._hash(_TOP, n) not in (None, new[n])
-        }
-        theirs = sorted(n for n in (edited | foreign) if n in new and self._hash(_TOP, n) != new[n])
-        stale = [n for n in theirs if n not in self._optional and generated.get(n) != new[n]]
-        if stale:
+        """Returns those that stay. One that dsgen never wrote is not lost even with --force."""
+        needed = [n for n in theirs if n not in self._optional and generated.get(n) != new[n]]
+        self._check_inputs_survive(needed)
+        if needed and not self.force:
+            others = ", ".join(n for n in theirs if n in generated and n not in needed)
             raise DsgenError(
-                f"{', '.join(stale)} must change, but {'has' if len(stale) == 1 else 'have'} been "
-                "edited or was not written by dsgen",
-                "move your changes into the recipe, then replace the files with --force",
+                f"{', '.join(needed)} must change, but dsgen did not write what is there now",
+                "move your changes into the recipe, then pass --force"
+                + (f", which also undoes your edits of {others}" if others else ""),
             )
-        for name in theirs:
+        for name in needed:
+            if name not in generated:
+                self.draft.back_up(name)
+        kept = [n for n in theirs if not (self.force and (n in generated or n in needed))]
+        for name in kept:
             self.draft.keep(name)
-        return theirs
+        return kept
 
-    def _built_from(self, outdated: set[str], new: set[str]) -> Iterator[str]:
+    def _built_from(self, outdated: set[str]) -> Iterator[str]:
         """Engines and libraries whose source is going. nvinfer would load them without a word."""
         for part in {str(PurePosixPath(name).parent) for name in outdated}:
             changed = {Path(name).name for name in outdated if Path(name).parent == Path(part)}
@@ -149,7 +161,7 @@ class Publication:
                     sources = {built[1], weights_name(built[1])}
                     sources |= {CALIBRATION_NAME} if built[2] == "int8" else set()
                 name = _joined(part, path.name)
-                if sources & changed and not (self.draft.path / name).exists() and name not in new:
+                if sources & changed and not (self.draft.path / name).exists():
                     yield name
 
     def _write_manifests(self, hashes: dict[str, dict[str, str]], removed: list[str]) -> None:
@@ -164,14 +176,16 @@ class Publication:
             )
             self.draft.write(_joined(part, MANIFEST_NAME), whole.to_json())
 
-    def _validate(self, release: Release) -> tuple[Finding, ...]:
+    def _validate(self, release: Release, kept: list[str]) -> tuple[Finding, ...]:
         findings = [
             replace(f, file=self.folder / f.file.resolve().relative_to(self.draft.path), source="")
             for f in validate([self.draft.path], deepstream=str(release)).findings
         ]
         if errors := [finding for finding in findings if finding.severity == "error"]:
             listed = "".join(f"\n  {error}" for error in errors)
-            raise DsgenError(f"the configs would not work:{listed}", errors[0].help)
+            edited = ", ".join(name for name in kept if name not in self._optional)
+            help = f"undo your edits of {edited}, or pass --force" if edited else errors[0].help
+            raise DsgenError(f"the configs would not work:{listed}", help)
         return tuple(finding for finding in findings if finding.severity == "warning")
 
     def _check_inputs_survive(self, names: list[str]) -> None:
@@ -197,10 +211,11 @@ def check_free(folder: Path, force: bool) -> None:
             raise DsgenError("this is a file", "name a folder to write to")
         entries = (path for path in folder.glob("*") if not path.name.startswith(".dsgen-"))
         if not force and any(entries):
-            raise DsgenError(
-                "the folder exists and is not empty",
-                "name another, or pass --force, which replaces only the files that dsgen writes",
-            )
+            help = "name another, or pass --force, which replaces only the files that dsgen writes"
+            if (recipe := folder / RECIPE_NAME).is_file():
+                help = f"to change this project, edit {recipe} and run dsgen on it; --force "
+                help += "starts afresh"
+            raise DsgenError("the folder exists and is not empty", help)
 
 
 def _joined(part: str, name: str) -> str:

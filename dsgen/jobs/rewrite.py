@@ -1,15 +1,17 @@
 """`dsgen rewrite`: the model alone, with a float32 NCHW input and a dynamic batch."""
 
+import glob
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dsgen.errors import DsgenError, concerning
-from dsgen.files import flush
+from dsgen.files import flush, resolved
 from dsgen.graph.old_targets import parser_warnings
 from dsgen.graph.rewrite import Target, rewrite_graph
 from dsgen.graph.verdict import Proof
 from dsgen.model.layout import as_nchw, choose_layout, in_layout
+from dsgen.model.onnx_constants import external_files
 from dsgen.model.onnx_read import check_input_size, read_onnx
 from dsgen.model.onnx_write import needs_weights_file, weights_name, write_graph
 from dsgen.model.size import with_flags
@@ -48,19 +50,21 @@ def rewrite(
     options = ModelOptions(width=width, height=height, layout=layout)
     release = choose_release(deepstream).value
     info = read_onnx(model)
-    _check_free(output, force)
+    assert info.graph
+    inputs = [model, *external_files(iter(info.graph.constants.values()), model)]
+    _check_free(output, inputs, force)
     with concerning(model):
         order = choose_layout(info, options.layout).value
-        assert info.graph and info.image and info.image.shape
+        assert info.image and info.image.shape
         shape = in_layout(with_flags(as_nchw(info.image.shape, order), options), order)
         image = replace(info.image, shape=shape)
         check_input_size(image)
         result = rewrite_graph(info.graph, Target(image, order, release), progress)
     if needs_weights_file(result.graph):
-        _check_free(output.with_name(weights_name(output.name)), force)
+        _check_free(output.with_name(weights_name(output.name)), inputs, force)
     progress("writing the model")
     with concerning(output):
-        target = output.resolve()
+        target = resolved(output)
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".dsgen-", dir=target.parent) as draft:
             # The weights first, so that the model never names a file that is not there.
@@ -68,13 +72,21 @@ def rewrite(
                 flush(path)
                 path.replace(target.with_name(path.name))
     graph = result.graph
-    warnings = tuple(parser_warnings(graph, release))
+    engines = sorted(output.parent.glob(glob.escape(output.name) + "_b*.engine"))
+    stale = (f"delete {path}: nvinfer would load it in place of this model" for path in engines)
+    warnings = (*parser_warnings(graph, release), *stale)
     return Rewritten(output, graph.inputs, graph.outputs, result.changes, result.proof, warnings)
 
 
-def _check_free(path: Path, force: bool) -> None:
+def _check_free(path: Path, inputs: list[Path], force: bool) -> None:
     with concerning(path):
         if path.is_dir():
             raise DsgenError("this is a folder", "give -o the name of an ONNX file")
-        if path.exists() and not force:
+        if not path.exists():
+            return
+        if not path.is_file():
+            raise DsgenError("not a regular file", "give -o the name of an ONNX file")
+        if any(map(path.samefile, inputs)):
+            raise DsgenError("this is your input, and would be overwritten", "choose another name")
+        if not force:
             raise DsgenError("the file exists", "choose another name, or replace it with --force")

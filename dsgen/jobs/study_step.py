@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from dsgen.errors import DsgenError, concerning
 from dsgen.families import prepare, read_side_files, recognise, suggest_size
 from dsgen.families.reading import Evidence, SideFiles
 from dsgen.files import sha256
-from dsgen.manifest import Manifest
+from dsgen.manifest import Manifest, read_manifest
 from dsgen.model.graph import Graph
 from dsgen.model.info import ModelInfo
 from dsgen.model.layout import as_nchw, choose_layout, in_layout
@@ -82,9 +83,10 @@ def study(
             else:
                 network = _study_engine(info, side_files, plain, release)
     stored = to_stored(network)
+    # Always through JSON, so that a second run cannot differ from the first.
+    network = with_threshold(from_stored(stored), options.threshold)
     return Study(
-        # Always through JSON, so that a second run cannot differ from the first.
-        network=with_threshold(from_stored(stored), options.threshold),
+        network=replace(network, notes=(*network.notes, *_second_hand(info.path, hashes[0]))),
         info=info,
         graph=graph,
         inputs=inputs,
@@ -96,6 +98,18 @@ def study(
 def _hash(path: Path) -> str:
     with concerning(path):
         return sha256(path)
+
+
+def _second_hand(model: Path, digest: str) -> tuple[str, ...]:
+    """A bundle's model has lost what told its family, and so how its pictures are prepared."""
+    with suppress(DsgenError):
+        manifest = read_manifest(model.parent) or Manifest()
+        if manifest.plan.get("model") == model.name and manifest.files.get(model.name) == digest:
+            original = manifest.source.get("file")
+            return (
+                f"this is a bundle's model; the guesses are better for the original {original}",
+            )
+    return ()
 
 
 def _recalled(earlier: Manifest | None, key: str) -> Network | None:

@@ -90,12 +90,15 @@ def _normalise(section: Section, names: tuple[str, ...], text: str, problems: Pr
         value, comment = section[plain], section.inline_comments.get(plain)
         if plain in section.sections:
             _normalise(value, (*names, plain), text, problems)
-        elif re.fullmatch(r"\"[^\"]*\"|'[^']*'", value):
+        elif re.fullmatch(r"\"[^\"]+\"|'[^']+'", value):
             section[plain] = value[1:-1]
         elif comment and (is_free or plain in PATH_KEYS) and value and value + comment in text:
             problems.add(names, plain, "a `#` starts a comment; put the value in quotes")
             del section[plain]
-        elif not value:
+        elif names == ("uris",) and re.search(r"\s;", value):
+            problems.add(names, plain, "a comment starts with `#`; else put the value in quotes")
+            del section[plain]
+        elif value in ("", '""', "''"):
             del section[plain]
 
 

@@ -1,5 +1,6 @@
 """A recipe's sections to a `Recipe`, with every fault that shows without opening a model."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any
 from dsgen.errors import DsgenError, near_match
 from dsgen.nvinfer.app_keys import MAX_SECONDARIES
 from dsgen.nvinfer.releases import Release, choose_release
-from dsgen.options import OPTION_SPECS, ConfigFormat, ModelOptions
+from dsgen.options import OPTION_SPECS, ConfigFormat, ModelOptions, typed_path
 from dsgen.plan.model import safe_name
 from dsgen.plan.pipeline import FRAME_SIZE, TrackerName, check_format, choose_tracker
 from dsgen.plan.sources import SAMPLE, Source, choose_sources, source_of
@@ -65,7 +66,11 @@ def _sources(count: int | None, uris: Mapping[str, str], problems: Problems) -> 
         with _noting(problems, ("uris",), name if safe_name(name) == name else "a line"):
             if ":" in name:  # the line's first `=` was inside the URI
                 raise DsgenError("a URI needs a name", "write `name = rtsp://...`")
-            named[name] = source_of(text)
+            if re.search(r"://.*[\s,;]\w+://", text):
+                raise DsgenError("this is more than one URI", "give each a line and a name")
+            if "://" in text and not re.match(r"[A-Za-z0-9+.-]+://", text):
+                raise DsgenError("something stands before the URI", 'quote it with " or not at all')
+            named[name] = source_of(str(typed_path(text)) if text.startswith("~") else text)
     with _noting(problems, _PIPELINE, "sources"):
         return choose_sources(count, list(named.values()))
     return (SAMPLE,)
@@ -102,9 +107,9 @@ def _existing(
     root: Path, text: str, section: Sequence[str], key: str, problems: Problems
 ) -> Path | None:
     near = None
-    with suppress(OSError, RuntimeError, ValueError):  # no path at all, or an unknown ~user
+    with suppress(OSError, ValueError):  # no path at all
         for spelling in (text, text.replace("\\", "/")):
-            path = root / Path(spelling).expanduser()
+            path = root / typed_path(spelling)
             if path.is_file():
                 return path
         near = near_match(path.name, [other.name for other in path.parent.glob("*")])

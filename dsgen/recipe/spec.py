@@ -1,5 +1,6 @@
 """The recipe's keys: configobj's configspec, and how each value is read."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import get_args
 
@@ -26,7 +27,8 @@ def _yes_or_no(text: str) -> bool:
 
 def _names(text: str) -> tuple[str, ...]:
     """Joined by `,`, or by `;` where a label holds a comma. No label holds a `;`."""
-    return tuple(filter(None, map(str.strip, text.split(";" if ";" in text else ","))))
+    items = re.sub(r"^\[(.*)\]$", r"\1", text).split(";" if ";" in text else ",")
+    return tuple(filter(None, (re.sub(r"^([\"'])(.*)\1$", r"\2", i.strip()) for i in items)))
 
 
 TOP_KEYS: Mapping[str, Parser] = {"format": whole_number(1, 10**6)}

@@ -8,6 +8,7 @@ from dsgen.errors import DsgenError, near_match
 from dsgen.options import ConfigFormat, ModelOptions, Sink
 from dsgen.plan.pipeline import TrackerName
 from dsgen.plan.sources import Source
+from dsgen.recipe.spec import MODEL_KEYS
 
 RECIPE_NAME = "dsgen.ini"
 FORMAT = 1
@@ -54,6 +55,8 @@ class Problems:
         self.found: list[str] = []
 
     def add(self, section: Sequence[str], key: str, message: str) -> None:
+        if len(section) == 3 and key in MODEL_KEYS:
+            message += f" (a key of the model itself goes above [[[{section[2]}]]])"
         headers = ("[" * depth + name + "]" * depth for depth, name in enumerate(section, start=1))
         self.found.append(" ".join([*headers, key]).strip() + f": {message}")
 

@@ -264,3 +264,56 @@ def test_the_forum_s_models(models, name):
         outputs = run_model(f"out/{name}.onnx", noise(batch, *dims))
         assert {len(values) for values in outputs.values()} == {batch}
     assert dsgen.validate(["out"]).passed(strict=True)
+
+
+def test_force_loses_no_file_that_dsgen_never_wrote(cli, models):
+    Path("out").mkdir()
+    for name in ("config_infer.txt", "colours.onnx", "colours.onnx.orig", ENGINE):
+        Path("out", name).write_text(f"my {name}")
+    result = cli("colours.onnx", "-o", "out", "--sources", 4, "--force", *SKIP)
+    after = contents("out")
+    assert after["config_infer.txt.orig"] == b"my config_infer.txt"
+    assert after["colours.onnx.orig"] == b"my colours.onnx.orig"
+    assert after["colours.onnx.orig2"] == b"my colours.onnx"
+    assert f"Removed  {ENGINE}" in result.stdout, "nvinfer would have loaded the old network"
+    assert cli("colours.onnx", "-o", "out", "--sources", 4, "--force", *SKIP).exit_code == 0
+    assert contents("out") == after
+
+
+def test_an_engine_goes_with_a_model_that_was_swapped_by_hand(cli, models, standin):
+    standin("10.3.0")
+    flags = ("colours.onnx", "-o", "out", "--sources", 4, "--deepstream", "7.1", "--force")
+    cli(*flags)
+    theirs = Path("out/colours.onnx_b2_gpu0_fp16.engine")
+    theirs.write_text("built by nvinfer")
+    Path("out/colours.onnx").unlink()
+    cli(*flags, *SKIP)
+    assert theirs.exists(), "the same model came back"
+    Path("out/colours.onnx").write_bytes(Path("faces.onnx").read_bytes())
+    assert "up to date (built earlier" in cli(*flags, *SKIP).stdout
+    assert (theirs.exists(), Path("out", ENGINE).exists()) == (False, True)
+
+
+def test_a_replaced_file_keeps_its_permissions_and_a_script_stays_executable(cli, models):
+    cli("colours.onnx", "-o", "out", *SKIP)
+    app, script = Path("out/deepstream_app.txt"), Path("out/build_engine.sh")
+    app.chmod(0o600)
+    script.chmod(0o640)
+    cli("colours.onnx", "-o", "out", "--source", "rtsp://me:s3cret@cam/1", "--force", *SKIP)
+    assert "s3cret" in app.read_text()
+    assert (app.stat().st_mode & 0o777, script.stat().st_mode & 0o777) == (0o600, 0o750)
+
+
+def test_a_calibration_cache_is_checked_without_tensorrt(cli, models):
+    result = cli("colours.onnx", "--calibration", "colours.names", *SKIP)
+    assert result.stderr.startswith("error: colours.names: not a calibration cache")
+
+
+def test_a_bundle_s_own_model_is_pointed_out(cli, models):
+    assert "a bundle's model" not in cli("blobs.onnx", "-o", "out", *SKIP).stdout
+    assert "better for the original blobs.onnx" in cli("out/blobs.onnx", *SKIP).stdout
+
+
+def test_one_string_is_one_uri_or_model(models):
+    assert dsgen.generate("blobs.onnx", uris="clip.mp4", engine="skip").sources == 1
+    assert dsgen.init("p", "blobs.onnx", uris="clip.mp4", engine="skip").sources == 1

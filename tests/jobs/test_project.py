@@ -197,6 +197,9 @@ def test_a_recipe_as_people_save_it(project, resave):
         ("cam = rtsp://me:s3#cret@cam/1", "put the value in quotes"),
         ("rtsp://me:s3cret@cam/1", ": not `key = value`"),
         ("rtsp://me:s3cret@cam/1?channel=2", "a URI needs a name"),
+        ("cam = rtsp://me:s3cret@cam/1 ; the gate", "a comment starts with `#`"),
+        ("cams = rtsp://me:s3cret@cam/1, rtsp://cam/2", "more than one URI"),
+        ("cam = \u201crtsp://me:s3cret@cam/1\u201d", "something stands before the URI"),
     ],
 )
 def test_a_faulty_uri_is_refused_without_its_password(cli, project, line, words):
@@ -303,3 +306,74 @@ def test_a_chain_of_real_models(cli, models):
     before = contents(Path("made").rename("p"))
     assert cli("validate", "p", "--strict").exit_code == 0
     assert (cli("p/dsgen.ini").exit_code, contents("p")) == (0, before)
+
+
+def test_init_in_a_repository_keeps_its_readme_and_an_earlier_recipe(cli, models):
+    Path("repo").mkdir()
+    Path("repo/README.md").write_text("mine")
+    assert "your version of README.md" in cli("init", "repo", "blobs.onnx", "--force", *SKIP).stdout
+    edit("repo/dsgen.ini", "sources = 1", "sources = 5")
+    assert cli("repo/dsgen.ini", "--force", *SKIP).exit_code == 0
+    assert "edit repo/dsgen.ini" in cli("init", "repo", "blobs.onnx").stderr
+    assert cli("init", "repo", "blobs.onnx", "--force", *SKIP).exit_code == 0
+    assert "sources = 5" in Path("repo/dsgen.ini.orig").read_text()
+    assert Path("repo/README.md").read_text() == "mine"
+
+
+def test_init_says_which_release_it_assumed(cli, models, monkeypatch):
+    monkeypatch.setattr("dsgen.nvinfer.releases.installed_release", lambda: None)
+    assert "DeepStream 9.1: none is installed here" in cli("init", "p", "blobs.onnx", *SKIP).stdout
+
+
+def test_a_setting_may_name_the_model_s_file(cli, models):
+    settings = ("--set", "colours.onnx.classes=blue", "--set", "colours.labels=")
+    assert cli("init", "p", "blobs.onnx", "colours.onnx", *settings, *SKIP).exit_code == 0
+    assert read_config("p/deepstream_app.txt")["secondary-gie0"]["operate-on-class-ids"] == "2"
+
+
+def test_a_refusal_tells_what_else_force_would_undo(cli, project):
+    edit("p/Dockerfile", "WORKDIR", "RUN true\nWORKDIR")
+    edit("p/blobs/config_infer.txt", "infer-dims=3;96", "infer-dims=3;32")
+    assert "help: undo your edits of blobs/config_infer.txt," in cli("p/dsgen.ini").stderr
+    edit("p/dsgen.ini", "sources = 6", "sources = 2")
+    assert "also undoes your edits of Dockerfile" in cli("p/dsgen.ini", *SKIP).stderr
+
+
+def test_a_model_in_its_own_bundle_s_place_is_not_sent_to_force(cli, models):
+    Path("p/det").mkdir(parents=True)
+    shutil.copy("blobs.onnx", "p/det")
+    Path("p/dsgen.ini").write_text("[models]\n[[det]]\nfile = det/blobs.onnx")
+    assert "'det/blobs.onnx' is one of your inputs" in cli("p/dsgen.ini", *SKIP).stderr
+
+
+@pytest.mark.parametrize("names", ['"red", "blue"', "[red, blue]", "['red', 'blue']"])
+def test_classes_as_people_list_them(cli, project, names):
+    edit("p/dsgen.ini", "# classes = person, car", f"classes = {names}")
+    assert cli("p/dsgen.ini", *SKIP).exit_code == 0
+    assert read_config("p/deepstream_app.txt")["secondary-gie0"]["operate-on-class-ids"] == "0;2"
+
+
+def test_a_source_in_the_home_folder(cli, project, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    edit("p/dsgen.ini", "# clip = videos/", "clip = ~/")
+    assert cli("p/dsgen.ini", *SKIP).exit_code == 0
+    assert read_config("p/deepstream_app.txt")["source0"]["uri"] == "file:///home/me/clip.mp4"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("sources = 6", "sources = rtsp://me:s3cret@cam/1", "'rtsp://me:******@cam/1' is not"),
+        ("sources = 6", "rtsp://me:s3cret@cam/1?channel=2", "me:******@cam/1?channel: unknown"),
+        ("# interval = 1", "[[[nvinfer]]]\nprecision = fp32", "goes above [[[nvinfer]]]"),
+    ],
+)
+def test_a_line_in_the_wrong_place(cli, project, old, new, words):
+    edit("p/dsgen.ini", old, new)
+    assert words in cli("p/dsgen.ini").stderr
+
+
+def test_a_damaged_manifest_is_named_and_force_replaces_it(cli, project):
+    Path("p/dsgen.json").write_text('{"format": 1, "plan": {"models": 3}}')
+    assert "p/dsgen.json: not a manifest that dsgen wrote" in cli("p/dsgen.ini").stderr
+    assert cli("p/dsgen.ini", "--force", *SKIP).exit_code == 0
