@@ -214,6 +214,8 @@ def _cautions(
             "before DeepStream 6.2, nvinfer drops a box that reaches into the bottom padding; "
             "--resize stretch avoids that"
         )
+    if preprocessing.resize.value == "letterbox" and not clues.evidence.release.at_least(6):
+        yield "before DeepStream 6.0, nvinfer pads only right and below, and not on both sides"
     uses_anchors = isinstance(meaning, Boxes) and meaning.coding in ("yolov4", "yolov5")
     unused = {"anchors": not uses_anchors, "iou": not finds_objects}
     for name in (name for name in options.given() if unused.get(name)):

@@ -22,18 +22,16 @@ def batch_fault(graph: Graph, shape: Sequence[int]) -> str | None:
     size = 2 if original.batch == 3 and shape[0] > 3 else min(shape[0], 3)
     try:
         prove(original, Session(with_free_batch(graph)).run, {}, (tuple(range(size)),))
-    except Mismatch as fault:
+    except (Mismatch, CannotRun) as fault:
         return str(fault)
-    except CannotRun:
-        pass
     return None
 
 
-def output_infos(graph: Graph, shape: Sequence[int]) -> tuple[TensorInfo, ...]:
-    """The outputs at the graph's own batch and that input size; as declared if it cannot run."""
+def output_infos(graph: Graph, shape: Sequence[int]) -> tuple[TensorInfo, ...] | None:
+    """The outputs at the graph's own batch and that input size; None if it cannot run."""
     original = _original(graph, shape)
     if original is None:
-        return graph.outputs
+        return None
     return tuple(replace(t, shape=original.first_run[t.name].shape) for t in graph.outputs)
 
 

@@ -51,13 +51,18 @@ def candidates(folder: Path, on_error: Callable[[OSError], None]) -> Iterator[Pa
 def _is_whole_app(source: Source) -> bool:
     """NVIDIA's other programs, and the fragments that they include, have some of the same groups.
 
-    Those lack deepstream-app's sources, or have several primaries.
+    Those spell their sources in another way, or have several primaries.
     """
     has_sources = _has_group(source, "source[0-9]+|source-attr-all") or _has_key(
         source, "csv-file-path|num-source-bins"
     )
     is_parallel = source.is_yaml and _has_group(source, "primary-gie[0-9]+")
-    return has_sources and _has_group(source, _APP_GROUPS) and not is_parallel
+    is_unfinished = (
+        _has_group(source, "application|streammux")
+        and _has_key(source, "config-file")
+        and not _has_group(source, "source|source-list")
+    )
+    return (has_sources or is_unfinished) and _has_group(source, _APP_GROUPS) and not is_parallel
 
 
 def _has_group(source: Source, names: str) -> bool:

@@ -72,15 +72,16 @@ class Disk:
         fault = self._once(("batch", graph, shape), lambda: batch_fault(graph, shape))
         return None if isinstance(fault, DsgenError) else fault
 
-    def outputs(self, graph: "Graph", shape: tuple[int, ...]) -> "tuple[TensorInfo, ...]":
+    def outputs(self, graph: "Graph", shape: tuple[int, ...]) -> "tuple[TensorInfo, ...] | None":
+        """None where the graph cannot be run here."""
         from dsgen.graph.probe import output_infos
 
         found = self._once(("outputs", graph, shape), lambda: output_infos(graph, shape))
-        return graph.outputs if isinstance(found, DsgenError) else found
+        return None if isinstance(found, DsgenError) else found
 
     def can_run(self, graph: "Graph", size: tuple[int, ...]) -> bool:
-        """`size` is without the batch. Only a run gives other outputs than the declared ones."""
-        return self.outputs(graph, (1, *size)) is not graph.outputs
+        """`size` is without the batch."""
+        return self.outputs(graph, (1, *size)) is not None
 
     def _once(self, question: Hashable, ask: Callable[[], T]) -> T | DsgenError:
         if question not in self._answers:

@@ -10,6 +10,7 @@ from dsgen.errors import DsgenError
 from dsgen.families import read_side_files, recognise, suggest_size
 from dsgen.families.reading import SideFiles
 from dsgen.options import ModelOptions
+from samples.make_model import make
 from tests.families.detectors import DETECTORS
 from tests.families.planted import Planted, evidence_of, text_graph
 from tests.support import noise
@@ -140,3 +141,9 @@ def test_a_uint8_input_takes_pixels():
 def test_a_size_is_suggested_where_one_is_stated(metadata, side_files, size):
     suggestion = suggest_size(metadata, side_files)
     assert (suggestion and suggestion.value) == size
+
+
+@pytest.mark.parametrize(("release", "noted"), [("5.1", True), ("6.0", False)])
+def test_a_release_that_cannot_centre_the_picture_says_so(cli, tmp_path, release, noted):
+    result = cli(make(tmp_path / "m.onnx", "detector"), "--deepstream", release, "--engine", "skip")
+    assert ("pads only right and below" in result.stdout) == noted
