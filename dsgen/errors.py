@@ -43,8 +43,8 @@ def concerning(path: Path | str) -> Iterator[None]:
         error.path = error.path or path
         raise
     except OSError as error:
-        cause = (error.strerror or str(error)).lower()
-        raise DsgenError(cause, _way_out(error), path) from error
+        cause = error.strerror or str(error)
+        raise DsgenError(cause[:1].lower() + cause[1:], _way_out(error), path) from error
     except MemoryError as error:
         raise DsgenError("out of memory", "use a machine with more memory", path) from error
 

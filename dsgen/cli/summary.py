@@ -9,6 +9,7 @@ import click
 from dsgen.cli.terminal import echo_rows
 from dsgen.jobs.reports import Bundle, Generated
 from dsgen.manifest import MANIFEST_NAME
+from dsgen.plan.model import LABELS_NAME
 from dsgen.render.build_script import SCRIPT_NAME
 
 _MOST_LISTED = 8
@@ -36,9 +37,9 @@ def echo_summary(result: Generated) -> None:
 
 
 def _touched(result: Generated, bundle: Bundle) -> bool:
-    """Whether the model or its engine is new, and so worth describing."""
+    """Whether the model, its engine or its labels are new, and so worth describing."""
     own = (name for name in result.written if name.startswith(f"{bundle.folder.name}/"))
-    return any(name.endswith((".onnx", ".engine")) for name in own)
+    return any(name.endswith((".onnx", ".engine", LABELS_NAME)) for name in own)
 
 
 def _about_model(bundle: Bundle, dashes: str) -> dict[str, Sequence[str]]:

@@ -1,7 +1,7 @@
 """Which files of a folder are dsgen's to replace, and the checks before they are."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -87,8 +87,12 @@ class Publication:
             found = {name: self._hash(_TOP, name) for name in {*generated, *new}}
             theirs = sorted(n for n in new if found[n] not in (None, new[n], generated.get(n)))
             kept = self._save_the_users_versions(theirs, new, generated)
-            for name in set(kept) - set(generated):  # or the next --force would take it for ours
-                del hashes[_TOP][name]
+            # What is the user's stays out of the manifest, or a later run would delete it.
+            foreign = {*kept, *self._inputs_among(new)} - set(generated)
+            hashes = {
+                part: {n: digest for n, digest in files.items() if _joined(part, n) not in foreign}
+                for part, files in hashes.items()
+            }
             # A deleted model that comes back as it was leaves its engine right.
             outdated = {
                 name
@@ -188,15 +192,16 @@ class Publication:
             raise DsgenError(f"the configs would not work:{listed}", help)
         return tuple(finding for finding in findings if finding.severity == "warning")
 
+    def _inputs_among(self, names: Iterable[str]) -> list[str]:
+        places = {p for i in self.inputs for p in (i.resolve(), i.parent.resolve() / i.name)}
+        return [n for n in names if self.draft.folder / n in places and (self.folder / n).exists()]
+
     def _check_inputs_survive(self, names: list[str]) -> None:
-        going = {self.draft.folder / name: name for name in names}
-        for path in self.inputs:
-            for place in {path.resolve(), path.parent.resolve() / path.name} & set(going):
-                if place.exists():
-                    raise DsgenError(
-                        f"'{going[place]}' is one of your inputs, and would be overwritten",
-                        "write to another folder, or move that file out of this one",
-                    )
+        if going := self._inputs_among(names):
+            raise DsgenError(
+                f"'{going[0]}' is one of your inputs, and would be overwritten",
+                "write to another folder, or move that file out of this one",
+            )
 
 
 @contextmanager

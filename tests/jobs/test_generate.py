@@ -317,3 +317,11 @@ def test_a_bundle_s_own_model_is_pointed_out(cli, models):
 def test_one_string_is_one_uri_or_model(models):
     assert dsgen.generate("blobs.onnx", uris="clip.mp4", engine="skip").sources == 1
     assert dsgen.init("p", "blobs.onnx", uris="clip.mp4", engine="skip").sources == 1
+
+
+def test_an_input_that_lay_in_the_folder_stays_the_user_s(models):
+    plan = save_engine()
+    Path("out").mkdir()
+    dsgen.generate(Path("net.engine").rename("out/net.engine"), "out", force=True)
+    assert dsgen.generate("blobs.onnx", "out", force=True, engine="skip").removed == ()
+    assert Path("out/net.engine").read_bytes() == plan

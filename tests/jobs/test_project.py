@@ -377,3 +377,8 @@ def test_a_damaged_manifest_is_named_and_force_replaces_it(cli, project):
     Path("p/dsgen.json").write_text('{"format": 1, "plan": {"models": 3}}')
     assert "p/dsgen.json: not a manifest that dsgen wrote" in cli("p/dsgen.ini").stderr
     assert cli("p/dsgen.ini", "--force", *SKIP).exit_code == 0
+
+
+def test_names_that_no_longer_fit_are_reported(cli, project):
+    Path("p/originals/blobs/blobs.names").write_text("two\nnames\n")
+    assert "no names were found, so numbers [labels]" in cli("p/dsgen.ini", *SKIP).stdout
