@@ -6,7 +6,7 @@ import numpy as np
 
 from dsgen.errors import DsgenError
 from dsgen.graph.builder import Builder
-from dsgen.graph.image_input import with_channel_factors
+from dsgen.graph.image_input import with_channel_factors, with_plain_input_name
 from dsgen.graph.opset import at_baseline
 from dsgen.graph.original import Original
 from dsgen.graph.proof import Mismatch, prove
@@ -30,6 +30,7 @@ def finished(
         result = builder.finish(decode(builder))
     if factors:
         result = with_channel_factors(result, factors)
+    result = with_plain_input_name(result)
     try:
         if decode and raised is not graph:
             prove(Original(graph, _sizes(graph)), Session(raised).run, {}, ((0, 1),))

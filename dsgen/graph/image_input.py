@@ -1,5 +1,6 @@
 """The image input as nvinfer feeds it: float32 and NCHW."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -38,6 +39,16 @@ def with_channel_factors(graph: Graph, factors: Sequence[float]) -> Graph:
         return builder.op("Mul", tensor, builder.constant([[[[factor]] for factor in factors]]))
 
     return _prepended(graph, graph.inputs[0], scale)
+
+
+def with_plain_input_name(graph: Graph) -> Graph:
+    """trtexec takes the name inside a flag, where a comma or a quote would end it."""
+    (image,) = graph.inputs
+    if re.fullmatch(r"[\w./:-]+", image.name):
+        return graph
+    plain = replace(image, name=Builder(graph).fresh("image"))
+    copy = Node("Identity", (plain.name,), (image.name,))
+    return replace(graph, inputs=(plain,), nodes=(copy, *graph.nodes))
 
 
 def _prepended(graph: Graph, fed: TensorInfo, convert: Callable[[Builder, str], str]) -> Graph:

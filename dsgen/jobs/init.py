@@ -29,7 +29,7 @@ from dsgen.plan.engine_fit import release_of_engine
 from dsgen.plan.model import safe_name
 from dsgen.plan.sources import anchored
 from dsgen.progress import Progress, silent
-from dsgen.recipe.values import ORIGINALS, RECIPE_NAME, Problems
+from dsgen.recipe.values import ORIGINALS, RECIPE_NAME, Problems, folder_name
 from dsgen.render.project_files import render_recipe
 
 _FOR_EVERY_MODEL = ("gpu", "precision")
@@ -103,9 +103,9 @@ def init(
 def _named(infos: list[ModelInfo]) -> dict[str, ModelInfo]:
     named: dict[str, ModelInfo] = {}
     for info in infos:
-        stem = safe_name(info.path.stem)
+        stem = folder_name(info.path.stem)
         names = (f"{stem[:56]}_{number}" if number > 1 else stem for number in count(1))
-        named[next(name for name in names if name not in (*named, ORIGINALS))] = info
+        named[next(name for name in names if name not in named)] = info
     return named
 
 
@@ -120,7 +120,7 @@ def _sections(
     shared = {key: given[key] for key in _FOR_EVERY_MODEL if key in given}
     sections = {primary: given, **{name: {"parent": primary, **shared} for name in others}}
     for name, keys in settings.items():
-        found = [stem for stem in map(safe_name, (name, Path(name).stem)) if stem in sections]
+        found = [stem for stem in map(folder_name, (name, Path(name).stem)) if stem in sections]
         if not found:
             near = near_match(name, names)
             hint = f"did you mean {near}?" if near else f"name one of {', '.join(names)}"

@@ -76,6 +76,8 @@ def _labels(config: InferConfig) -> Labels:
 
 def _check_output(output: Path, image: Path, force: bool) -> None:
     with concerning(output):
+        if output.suffix.lower() != ".png" and not output.exists():
+            raise DsgenError("the preview is a PNG", "give -o a name that ends in .png")
         if not output.exists():
             return
         if output.samefile(image) or not output.is_file():

@@ -1,4 +1,4 @@
-"""Which files of a folder are dsgen's to replace, and the checks before they are."""
+"""Generated files on their way into a folder, and the checks before they arrive."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -16,6 +16,7 @@ from dsgen.manifest import MANIFEST_NAME, Manifest, read_manifest
 from dsgen.model.onnx_write import weights_name
 from dsgen.nvinfer.releases import Release
 from dsgen.plan.model import CALIBRATION_NAME
+from dsgen.plan.ownership import Ownership
 from dsgen.plan.pipeline import Pipeline
 from dsgen.recipe.values import RECIPE_NAME
 from dsgen.render.parser import LIBRARY, SOURCE
@@ -25,7 +26,7 @@ _TOP = ""
 
 
 class Publication:
-    """Generated files on their way into a folder. Each belongs to the top or to a sub-folder."""
+    """Each file belongs to a part, which has its own manifest: the top, or a model's folder."""
 
     def __init__(self, folder: Path, draft: Draft, force: bool) -> None:
         self.folder, self.draft, self.force = folder, draft, force
@@ -78,30 +79,10 @@ class Publication:
         with self.draft.exclusively():
             if is_new:
                 check_free(self.folder, self.force)
-            generated = self._generated_earlier()
-            hashes = {
-                part: {name: sha256(self.draft.path / part / name) for name in sorted(names)}
-                for part, names in self._names.items()
-            }
-            new = {_joined(part, n): h for part in hashes for n, h in hashes[part].items()}
-            found = {name: self._hash(_TOP, name) for name in {*generated, *new}}
-            theirs = sorted(n for n in new if found[n] not in (None, new[n], generated.get(n)))
-            kept = self._save_the_users_versions(theirs, new, generated)
-            # What is the user's stays out of the manifest, or a later run would delete it.
-            foreign = {*kept, *self._inputs_among(new)} - set(generated)
-            hashes = {
-                part: {n: digest for n, digest in files.items() if _joined(part, n) not in foreign}
-                for part, files in hashes.items()
-            }
-            # A deleted model that comes back as it was leaves its engine right.
-            outdated = {
-                name
-                for name, digest in found.items()
-                if name not in kept and new.get(name) != (digest or generated.get(name))
-            }
-            dropped = {name for name in outdated - set(new) if found[name] == generated[name]}
-            removed = sorted(dropped | set(self._built_from(outdated)))
-            self._write_manifests(hashes, removed)
+            files = self._ownership()
+            kept = self._save_the_users_versions(files)
+            removed = sorted(files.dropped | set(self._built_from(files.outdated)))
+            self._write_manifests(files, removed)
             written = self.draft.differences()
             warnings = self._validate(pipeline.release, kept) if written or kept else ()
             written.sort(key=lambda name: name.endswith(MANIFEST_NAME))
@@ -133,26 +114,21 @@ class Publication:
                     files[_joined(part, MANIFEST_NAME)] = self._hash(part, MANIFEST_NAME) or ""
         return {name: digest for name, digest in files.items() if _stays_inside(name)}
 
-    def _save_the_users_versions(
-        self, theirs: list[str], new: dict[str, str], generated: dict[str, str]
-    ) -> list[str]:
-        """Returns those that stay. One that dsgen never wrote is not lost even with --force."""
-        needed = [n for n in theirs if n not in self._optional and generated.get(n) != new[n]]
-        self._check_inputs_survive(needed)
-        if needed and not self.force:
-            others = ", ".join(n for n in theirs if n in generated and n not in needed)
-            raise DsgenError(
-                f"{', '.join(needed)} must change, but dsgen did not write what is there now",
-                "move your changes into the recipe, then pass --force"
-                + (f", which also undoes your edits of {others}" if others else ""),
-            )
-        for name in needed:
-            if name not in generated:
-                self.draft.back_up(name)
-        kept = [n for n in theirs if not (self.force and (n in generated or n in needed))]
-        for name in kept:
+    def _ownership(self) -> Ownership:
+        names = (_joined(part, name) for part, own in self._names.items() for name in own)
+        new = {name: sha256(self.draft.path / name) for name in names}
+        generated = self._generated_earlier()
+        found = {name: self._hash(_TOP, name) for name in {*generated, *new}}
+        return Ownership(new, generated, found, self._optional, self.force)
+
+    def _save_the_users_versions(self, files: Ownership) -> list[str]:
+        self._check_inputs_survive(files.in_the_way)
+        files.check()
+        for name in files.to_back_up:
+            self.draft.back_up(name)
+        for name in files.kept:
             self.draft.keep(name)
-        return kept
+        return files.kept
 
     def _built_from(self, outdated: set[str]) -> Iterator[str]:
         """Engines and libraries whose source is going. nvinfer would load them without a word."""
@@ -168,14 +144,19 @@ class Publication:
                 if sources & changed and not (self.draft.path / name).exists():
                     yield name
 
-    def _write_manifests(self, hashes: dict[str, dict[str, str]], removed: list[str]) -> None:
+    def _write_manifests(self, files: Ownership, removed: list[str]) -> None:
+        # What is the user's stays out of the manifest, or a later run would delete it.
+        foreign = {*files.kept, *self._inputs_among(files.new)} - set(files.generated)
         for part, manifest in self.manifests.items():
+            paths = {name: _joined(part, name) for name in sorted(self._names[part])}
             earlier = (self.earlier(part) or Manifest()).engines
             still = {name: r for name, r in earlier.items() if _joined(part, name) not in removed}
             whole = replace(
                 manifest,
                 generator=f"dsgen {__version__}",
-                files=hashes[part],
+                files={
+                    name: files.new[path] for name, path in paths.items() if path not in foreign
+                },
                 engines={**still, **manifest.engines},
             )
             self.draft.write(_joined(part, MANIFEST_NAME), whole.to_json())

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dsgen.errors import DsgenError
+from dsgen.files import resolved
 from dsgen.model import wire
 from dsgen.model.schema import pb
 from dsgen.model.tensors import NUMPY_TYPES, TYPE_CODES, Constant, FileSpan
@@ -98,10 +99,10 @@ def _span(file: Path, offset: int, length: int) -> FileSpan:
 
 
 def _weights_file(location: str, model: Path) -> Path:
-    file = model.parent / location
-    # Where the model is itself a link, as in Hugging Face's cache, its folder is the target's too.
-    folders = {model.parent.resolve(), model.resolve().parent}
-    real = file.resolve()
+    # A model that is a link has two folders: its own, as in Hugging Face's cache, and its target's.
+    folders = (resolved(model.parent), resolved(model).parent)
+    places = [resolved(folder / location) for folder in folders]
+    real = next((place for place in places if place.is_file()), places[0])
     if Path(location).is_absolute() or not any(real.is_relative_to(f) for f in folders):
         raise DsgenError(
             f"the external weights {location!r} lie outside the model's folder",

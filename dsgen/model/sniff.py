@@ -21,6 +21,7 @@ _MISTAKES = (
     ((b"pk\x03\x04",), "a zip archive, such as a PyTorch checkpoint", _FROM_PYTORCH),
     ((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"), "a PyTorch checkpoint", _FROM_PYTORCH),
     ((b"\x89hdf",), "a Keras HDF5 file", _FROM_TENSORFLOW),
+    ((b"#", b"[", b"property:"), "text, such as a config", "check a config with `dsgen validate`"),
     ((b"\x1f\x8b",), "a gzip archive", "unpack it first"),
     ((b"\x89png", b"\xff\xd8\xff"), "a picture", "give an ONNX file or a TensorRT engine"),
 )

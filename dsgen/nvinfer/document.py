@@ -1,7 +1,6 @@
 """A config file as groups of keys, whatever its syntax, with the place of each in the text."""
 
 import os
-import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
@@ -9,6 +8,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from dsgen.errors import without_passwords
 from dsgen.findings import Edit, Finding, Severity
 
 
@@ -89,7 +89,7 @@ class Place(NamedTuple):
         column = self.start - start + 1
         end_column = max(column, min(self.end - start, len(line)) + 1)
         where = severity, self.source.path, number, self.key
-        message, help, line = map(_without_passwords, (message, help, line))
+        message, help, line = map(without_passwords, (message, help, line))
         return Finding(code, *where, message, help, column, end_column, line, edit)
 
     def replaced(self, text: str) -> Edit:
@@ -123,12 +123,6 @@ class Document(NamedTuple):
     groups: dict[str, Group]
     findings: tuple[Finding, ...] = ()
     """What is wrong with the syntax. After an error, the groups may be incomplete."""
-
-
-def _without_passwords(text: str) -> str:
-    """Findings get pasted into forums and CI logs. The length stays, and so do the columns."""
-    credentials = r"(://[^\s/:@]{0,256}:)([^\s/]{1,256})(?=@)"
-    return re.sub(credentials, lambda found: found[1] + "*" * len(found[2]), text)
 
 
 def has_error(findings: Iterable[Finding]) -> bool:

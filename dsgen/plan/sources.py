@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from pathlib import Path
 from urllib.parse import quote, unquote
 
 from dsgen.errors import DsgenError
+from dsgen.files import resolved
 from dsgen.nvinfer.releases import INSTALL_LINK
-from dsgen.options import MAX_BATCH
+from dsgen.options import MAX_BATCH, typed_path
 
 MAX_URI = 1000  # deepstream-app's YAML reader cuts at 1023
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
@@ -53,7 +53,11 @@ def source_of(text: str) -> Source:
     if scheme := _SCHEME.match(text):
         uri = scheme[0].lower() + quote(os.fsencode(text[scheme.end() :]), _RESERVED)
         return Source(SourceType.RTSP if uri.startswith("rtsp") else SourceType.URI, uri)
-    if re.match(r"[A-Za-z]:[\\/]|\\\\|rtsps?:|/dev/", text, re.IGNORECASE):
+    if re.match(
+        r"[A-Za-z]:[\\/]|\\\\|rtsps?:|/dev/|[^/]*:[^/]*@|[0-9]+(\.[0-9]+){3}[:/]",
+        text,
+        re.IGNORECASE,
+    ):
         raise DsgenError(
             "a source is not a Linux path, a URI or /dev/videoN",
             "write it as the target sees it, such as /videos/a.mp4 or rtsp://host/path",
@@ -89,7 +93,7 @@ def uri_for_yaml(uri: str) -> str:
 def anchored(text: str) -> str:
     """A path from the command line, made independent of the current folder."""
     is_path = source_of(text).uri.startswith("file:") and not _SCHEME.match(text.strip())
-    return str(Path(text.strip()).expanduser().resolve()) if is_path else text.strip()
+    return str(resolved(typed_path(text.strip()))) if is_path else text.strip()
 
 
 def choose_sources(count: int | None, named: Sequence[Source]) -> tuple[Source, ...]:

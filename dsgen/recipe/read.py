@@ -17,7 +17,7 @@ from dsgen.plan.sources import SAMPLE, Source, choose_sources, source_of
 from dsgen.recipe.document import read_sections
 from dsgen.recipe.passthrough import checked_keys
 from dsgen.recipe.spec import PATH_KEYS
-from dsgen.recipe.values import ORIGINALS, ModelRecipe, Problems, Recipe
+from dsgen.recipe.values import ModelRecipe, Problems, Recipe, folder_name
 
 _PIPELINE = ("pipeline",)
 
@@ -80,8 +80,7 @@ def _model(
     name: str, keys: dict[str, Any], root: Path, release: Release, yaml: bool, problems: Problems
 ) -> ModelRecipe:
     section = ("models", name)
-    if safe_name(name) != name or name == ORIGINALS:
-        better = safe_name(name) if name != ORIGINALS else "model"
+    if (better := folder_name(name)) != name:
         problems.add(section, "", f"this names the model's folder; use one such as `{better}`")
     if keys["file"] is None:
         problems.add(section, "file", "the ONNX file or engine is not named")

@@ -1,11 +1,13 @@
 """A recipe as typed values, and what is wrong with one."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from dsgen.errors import DsgenError, near_match
 from dsgen.options import ConfigFormat, ModelOptions, Sink
+from dsgen.plan.model import safe_name
 from dsgen.plan.pipeline import TrackerName
 from dsgen.plan.sources import Source
 from dsgen.recipe.spec import MODEL_KEYS
@@ -14,6 +16,14 @@ RECIPE_NAME = "dsgen.ini"
 FORMAT = 1
 ORIGINALS = "originals"
 """The folder into which `dsgen init` copies the user's models."""
+
+_TAKEN = re.compile(r"originals|Dockerfile|README\.md|.*\.(txt|yml|csv|ini|json|py)")
+
+
+def folder_name(stem: str) -> str:
+    """A name for a model's folder that no file of a project has."""
+    name = safe_name(stem)
+    return f"{name[:54]}_model" if _TAKEN.fullmatch(name) else name
 
 
 @dataclass(frozen=True, kw_only=True)

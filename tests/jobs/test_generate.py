@@ -97,6 +97,8 @@ def test_sources_of_every_kind(cli, models):
         (("--source", "a.mp4", "--source", "b.mp4", "--sources", 3), "is 3, but 2 named"),
         (("--source", "rtsp://a\n[x]"), "line break"),
         (("--source", r"C:\clips\a.mp4"), "not a Linux path"),
+        (("--source", "admin:pw@camera/1"), "rtsp://host/path"),
+        (("--source", "192.0.2.7:554/1"), "rtsp://host/path"),
         (("--precision", "int8"), "INT8 needs ranges"),
         (("--width", 32), "fixed at 64"),
         (("--engine", "require"), "TensorRT is not installed"),
@@ -175,6 +177,26 @@ def test_a_tensorrt_of_another_release_builds_nothing(cli, models, standin):
     result = cli("colours.onnx", "--deepstream", "6.3")
     assert (result.exit_code, builds()) == (0, [])
     assert "DeepStream 6.3 cannot load what trtexec" in result.stdout
+
+
+def test_an_input_s_name_that_trtexec_cannot_take_is_replaced(cli, models, standin):
+    builds = standin("10.3.0")
+    text = """g (float[1,3,8,8] "a,b $(x)") => (logits) {
+        c = Conv("a,b $(x)", w) logits = Flatten(c) }"""
+    save_model("odd.onnx", text, w=noise(5, 3, 8, 8))
+    assert cli("odd.onnx", "--deepstream", "7.1", "--engine", "require").exit_code == 0
+    assert builds()[0]["maxShapes"] == "dsgen/image_1:1x3x8x8"
+
+
+def test_a_config_in_the_place_of_a_model_is_sent_to_validate(cli, models):
+    cli("colours.onnx", "-o", "out", "--source", "~nobody-here/a.mp4", *SKIP)
+    assert "`dsgen validate`" in cli("out/deepstream_app.txt").stderr
+
+
+def test_a_preview_is_never_a_png_under_another_suffix(cli, models):
+    cli("blobs.onnx", "-o", "out", *SKIP)
+    result = cli("preview", "out", make("p.png", "picture"), "-o", "x.jpg")
+    assert (result.exit_code, Path("x.jpg").exists()) == (1, False)
 
 
 def test_int8_from_a_calibration_cache(cli, models):

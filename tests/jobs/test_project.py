@@ -248,6 +248,14 @@ def test_odd_paths_and_uris_pass_through_the_recipe(cli, models):
     assert "p#s" not in result.output
 
 
+def test_a_model_named_like_a_project_s_file_gets_another_folder(models):
+    Path("blobs.onnx").rename("Dockerfile.onnx")
+    assert (
+        dsgen.init("p", "Dockerfile.onnx", engine="skip").bundles[0].folder.name
+        == "Dockerfile_model"
+    )
+
+
 def test_yaml_comes_from_the_same_plan(cli, project):
     as_txt = read_config("p/blobs/config_infer.txt")
     edit("p/dsgen.ini", "config_format = txt", "config_format = yaml")

@@ -87,3 +87,10 @@ def test_a_weight_of_no_known_type_is_damage(tmp_path):
     onnx.save(model, tmp_path / "m.onnx")
     with pytest.raises(dsgen.DsgenError, match="damaged: weight 'weights'"):
         read_graph(tmp_path / "m.onnx")
+
+
+def test_weights_are_found_beside_a_linked_model_s_target(tmp_path):
+    (tmp_path / "v2").mkdir()
+    onnx.save(detector(), tmp_path / "v2/m.onnx", save_as_external_data=True, location="w.bin")
+    (tmp_path / "current.onnx").symlink_to("v2/m.onnx")
+    assert read_graph(tmp_path / "current.onnx").constants["x_edges"].array[0, 0, 0] == 160

@@ -1,0 +1,63 @@
+"""Which files of a folder are dsgen's to replace, and which are its user's."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from dsgen.errors import DsgenError
+
+
+@dataclass(frozen=True)
+class Ownership:
+    """Three sets of hashes, each by a file's name in the folder."""
+
+    new: Mapping[str, str]
+    generated: Mapping[str, str]
+    """What dsgen wrote the last time."""
+    found: Mapping[str, str | None]
+    """What is there now, for every name of the other two."""
+    optional: Collection[str]
+    """Files that DeepStream does not read, and that may therefore be out of date."""
+    force: bool
+
+    @property
+    def theirs(self) -> list[str]:
+        """What the user has edited or written in the place of a new file."""
+        ours = {name: (None, digest, self.generated.get(name)) for name, digest in self.new.items()}
+        return sorted(name for name in self.new if self.found[name] not in ours[name])
+
+    @property
+    def in_the_way(self) -> list[str]:
+        needed = (name for name in self.theirs if name not in self.optional)
+        return [name for name in needed if self.generated.get(name) != self.new[name]]
+
+    @property
+    def to_back_up(self) -> list[str]:
+        """A file that dsgen never wrote is not lost even with --force."""
+        return [name for name in self.in_the_way if name not in self.generated]
+
+    @property
+    def kept(self) -> list[str]:
+        replaced = {*self.generated, *self.in_the_way} if self.force else set()
+        return [name for name in self.theirs if name not in replaced]
+
+    @property
+    def outdated(self) -> set[str]:
+        """What changes or goes. A deleted file that comes back as it was does not count."""
+        before = {name: digest or self.generated.get(name) for name, digest in self.found.items()}
+        return {name for name in before if self.new.get(name) != before[name]} - set(self.kept)
+
+    @property
+    def dropped(self) -> set[str]:
+        """No longer generated, and never edited."""
+        gone = self.outdated - set(self.new)
+        return {name for name in gone if self.found[name] == self.generated[name]}
+
+    def check(self) -> None:
+        if self.force or not (blocked := self.in_the_way):
+            return
+        others = ", ".join(n for n in self.theirs if n in self.generated and n not in blocked)
+        raise DsgenError(
+            f"{', '.join(blocked)} must change, but dsgen did not write what is there now",
+            "move your changes into the recipe, then pass --force"
+            + (f", which also undoes your edits of {others}" if others else ""),
+        )
