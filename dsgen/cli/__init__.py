@@ -24,6 +24,7 @@ class _Commands(click.Group):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # Searching every imported module for cycles at exit is a tenth of a quick command's time.
         atexit.register(gc.freeze)
+        gc.set_threshold(50_000)  # a large graph is many small objects, and few cycles
         # Stopped by `docker stop` or `timeout`, a run tidies up as it does after Ctrl-C.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the locale

@@ -48,6 +48,8 @@ class Session:
 
         options = ort.SessionOptions()
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        # Shape nodes run first, so that a trace need not keep every tensor until its end.
+        options.execution_order = ort.ExecutionOrder.PRIORITY_BASED
         options.log_severity_level = 4
         options.enable_mem_pattern = False  # each batch size is run about once
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -16,6 +16,7 @@ from dsgen.model.tensors import Constant, Dims, TensorInfo
 _QUANTISERS = ("QuantizeLinear", "DequantizeLinear")
 _PASSES_A_WEIGHT_ON = ("Identity", "Cast", "Transpose")
 _MAKES_A_SEQUENCE = ("SplitToSequence", "SequenceConstruct", "SequenceInsert", "SequenceErase")
+_END_OF_SHAPE = -1
 _LARGE = 1024
 
 
@@ -44,9 +45,12 @@ def trace(graph: Graph, inputs: Mapping[str, Array]) -> Trace:
         builder.nodes.append(node)
         if node.op not in _MAKES_A_SEQUENCE:
             measures.update({n: builder.op("Shape", n) for n in node.outputs if n in measured})
-    values = _evaluate(
-        replace(graph, nodes=tuple(builder.nodes)), [*to_fold, *measures.values()], inputs
-    )
+    # As one output, since onnxruntime's start grows with the square of their number.
+    end = builder.ints([_END_OF_SHAPE])
+    listing = builder.concat([end, *(n for shape in measures.values() for n in (shape, end))], 0)
+    measuring = replace(graph, nodes=tuple(builder.nodes), constants=builder.constants)
+    values = _evaluate(measuring, [*to_fold, listing], inputs)
+    lengths = iter(values[listing][1:].tolist())
 
     constants = {**graph.constants, **{name: Constant.of(values[name]) for name in to_fold}}
     folded = set(to_fold)
@@ -60,7 +64,7 @@ def trace(graph: Graph, inputs: Mapping[str, Array]) -> Trace:
     )
     shapes = {name: value.shape for name, value in constants.items()}
     shapes.update({name: value.shape for name, value in inputs.items()})
-    shapes.update({name: tuple(values[shape].tolist()) for name, shape in measures.items()})
+    shapes.update({name: tuple(iter(lengths.__next__, _END_OF_SHAPE)) for name in measures})
     plain, added = without_split_sequences(replace(graph, nodes=nodes, constants=constants), shapes)
     return Trace(plain.pruned(), shapes | added)
 

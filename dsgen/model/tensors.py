@@ -2,9 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -91,13 +91,19 @@ class Constant:
             return memoryview(self.data).cast("q").tolist()
         return [int(value) for value in self.array.ravel()]
 
-    @cached_property
+    @property
     def array(self) -> "Array":
         import numpy as np  # late, so that inspecting a model seldom needs it
 
         dtype = NUMPY_TYPES[self.type_code][0]
-        if isinstance(self.data, FileSpan):
+        if isinstance(self.data, bytes):
+            return np.frombuffer(self.data, dtype).reshape(self.shape)
+        values = _IN_USE.get(self)
+        if values is None:
             flat = np.fromfile(self.data.path, dtype, self.size, offset=self.data.offset)
-        else:
-            flat = np.frombuffer(self.data, dtype)
-        return flat.reshape(self.shape)
+            values = _IN_USE[self] = flat.reshape(self.shape)
+        return values
+
+
+_IN_USE: "WeakValueDictionary[Constant, Array]" = WeakValueDictionary()
+"""Weights that were read: shared while anything runs on them, and then let go."""
