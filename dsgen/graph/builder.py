@@ -105,7 +105,7 @@ class Builder:
         for tensor, info in outputs.items():
             if tensor in made and (tensor not in captured or tensor == info.name):
                 names[tensor] = info.name
-            else:
+            elif tensor != info.name or tensor in names:  # else an input that is an output too
                 copies.append((tensor, info.name))
         nodes = [node.renamed(names) for node in self.nodes]
         nodes += [Node("Identity", (names.get(old, old),), (new,)) for old, new in copies]

@@ -71,6 +71,19 @@ class Original:
             for name in self.first_run
         }
 
+    def batch_axes(self) -> dict[str, int]:
+        """Where each output of a graph that batches has its batch: the axis that grows with it."""
+        if all(output.shape[:1] == (self.batch,) for output in self.first_run.values()):
+            return dict.fromkeys(self.first_run, 0)
+        larger = self._session.run(self.batches(self.images(self.spans[0]), self.batch + 1)[0])
+        growth = (self.batch, self.batch + 1)
+        return {
+            name: axis
+            for name, output in self.first_run.items()
+            for axis, lengths in enumerate(zip(output.shape, larger[name].shape, strict=False))
+            if lengths == growth
+        }
+
     def _rows(self, output: Array, runs: int | None) -> Array:
         if runs is None and output.shape[:1] != (self.batch,):  # the same for every image
             return np.tile(output.ravel(), (self.batch, 1))

@@ -7,7 +7,7 @@ from dsgen.graph.original import Original, with_free_batch
 from dsgen.graph.proof import Mismatch, prove
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.model.graph import Graph
-from dsgen.model.tensors import TensorInfo
+from dsgen.model.tensors import TYPE_CODES, TensorInfo
 
 
 def batch_fault(graph: Graph, shape: Sequence[int]) -> str | None:
@@ -37,7 +37,7 @@ def output_infos(graph: Graph, shape: Sequence[int]) -> tuple[TensorInfo, ...] |
 
 def _original(graph: Graph, shape: Sequence[int]) -> Original | None:
     image, *others = graph.inputs
-    if not all(tensor.shape for tensor in graph.inputs):
+    if not all(tensor.shape and tensor.dtype in TYPE_CODES for tensor in graph.inputs):
         return None
     sizes = {image.name: tuple(shape[1:])}
     sizes.update({t.name: tuple(dim or 1 for dim in (t.shape or ())[1:]) for t in others})

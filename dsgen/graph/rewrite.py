@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import cycle
+from math import prod
 
 import numpy as np
 
 from dsgen.errors import DsgenError
 from dsgen.graph.batching.rule import EXPORT_DYNAMIC, CannotBatch
 from dsgen.graph.batching.vectorise import vectorise
+from dsgen.graph.builder import Builder
 from dsgen.graph.dependence import baked_reshapes, shaped_by_data
 from dsgen.graph.image_input import as_nvinfer_feeds_it
 from dsgen.graph.old_targets import without_flat_batch_norm
@@ -21,7 +23,7 @@ from dsgen.graph.trace import Trace, trace
 from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph, Node
 from dsgen.model.layout import as_nchw, in_layout
-from dsgen.model.tensors import Dims, Shape, TensorInfo
+from dsgen.model.tensors import TYPE_CODES, Dims, Shape, TensorInfo
 from dsgen.nvinfer.releases import Release
 from dsgen.options import Layout
 from dsgen.progress import Progress
@@ -50,6 +52,16 @@ class Rewrite:
     proof: Proof
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    """A graph with a dynamic batch, and how to hold it against the original."""
+
+    graph: Graph
+    changes: tuple[str, ...]
+    runs: Mapping[str, int]
+    batches: tuple[tuple[int, ...], ...] = BATCHES
+
+
 def rewrite_graph(graph: Graph, target: Target, progress: Progress) -> Rewrite:
     _refuse_what_cannot_batch(graph, target)
     result = _rewritten(graph, target, progress)
@@ -76,6 +88,11 @@ def _refuse_what_cannot_batch(graph: Graph, target: Target) -> None:
             "length (`nms=False` in Ultralytics); DeepStream does that step itself",
         )
     for tensor in graph.inputs:
+        if tensor.dtype not in TYPE_CODES:
+            raise DsgenError(
+                f"input {tensor} has a type that dsgen cannot feed",
+                "export the model with a float32 input",
+            )
         if not tensor.shape or tensor.shape[0] not in (None, target.shape[0] or 1):
             raise DsgenError(
                 f"input {tensor} does not have the image's batch on axis 0",
@@ -167,22 +184,29 @@ def _traced(original: Original) -> Trace:
 
 
 def _relabelled(original: Original, target: Target, progress: Progress) -> Rewrite:
-    """For a graph that already batches: only its declaration changes."""
-    graph, outputs = with_free_batch(original.graph), []
-    for output in graph.outputs:
-        found = original.first_run[output.name]
-        if found.shape[:1] != (original.batch,):
-            raise Mismatch(f"output '{output.name}' does not have the batch on axis 0")
+    """For a graph that already batches: its declaration changes, and at most an output's order."""
+    builder, axes = Builder(with_free_batch(original.graph)), original.batch_axes()
+    outputs, runs = {}, {}
+    for output in original.graph.outputs:
+        found, axis = original.first_run[output.name], axes.get(output.name)
+        if axis is None:
+            raise Mismatch(f"output '{output.name}' has no axis for the batch")
         dims: Shape = found.shape
         if None in target.shape[1:]:  # the shape that was found holds for the trial size only
             stated = output.shape or ()
             dims = stated if len(stated) == found.ndim else (None,) * found.ndim
-        outputs.append(TensorInfo(output.name, found.dtype.name, (None, *dims[1:])))
+        others = [other for other in range(found.ndim) if other != axis]
+        declared = TensorInfo(output.name, found.dtype.name, (None, *(dims[a] for a in others)))
+        outputs[builder.transpose(output.name, [axis, *others])] = declared
+        runs[output.name] = prod(found.shape[:axis])
     fixed = target.shape[0]
     changes = [f"batch {fixed} declared dynamic (nothing inside held it)"] if fixed else []
-    return _proved(
-        replace(graph, outputs=tuple(outputs)), changes, None, original, target, progress
-    )
+    changes += [f"the batch of '{name}' moved to axis 0" for name, axis in axes.items() if axis]
+    batches = BATCHES
+    if original.batch >= len(BATCHES[0]):  # a tracer may have left a cut such as `x[:8]`
+        batches += (tuple(row % IMAGES for row in range(original.batch + 1)),)
+    candidate = _Candidate(builder.finish(outputs), tuple(changes), runs, batches)
+    return _proved(candidate, original, target, progress)
 
 
 def _vectorised(original: Original, target: Target, progress: Progress) -> Rewrite:
@@ -194,26 +218,18 @@ def _vectorised(original: Original, target: Target, progress: Progress) -> Rewri
     if result.graph.opset != original.graph.opset:
         changes.append(f"opset {original.graph.opset} raised to {result.graph.opset}")
     graph = replace(result.graph, outputs=outputs)
-    return _proved(graph, changes, result.runs, original, target, progress)
+    return _proved(_Candidate(graph, tuple(changes), result.runs), original, target, progress)
 
 
 def _proved(
-    graph: Graph,
-    changes: list[str],
-    runs: Mapping[str, int] | None,
-    original: Original,
-    target: Target,
-    progress: Progress,
+    candidate: _Candidate, original: Original, target: Target, progress: Progress
 ) -> Rewrite:
-    """`runs` is None for a graph whose nodes are unchanged."""
-    batches = BATCHES
-    if runs is None and original.batch >= len(BATCHES[0]):  # such as `x[:8]`, left by a tracer
-        batches += (tuple(row % IMAGES for row in range(original.batch + 1)),)
+    graph, changes = candidate.graph, candidate.changes
     if not target.release.at_least(6) and "BatchNormalization" in graph.ops:
         plain = without_flat_batch_norm(graph, _traced(original).shapes)
         if plain.nodes != graph.pruned().nodes:
             graph = plain
-            changes = [*changes, "2-D BatchNormalization written as Mul and Add for TensorRT 7"]
+            changes += ("2-D BatchNormalization written as Mul and Add for TensorRT 7",)
     progress("proving the rewrite")
     place = [tensor.name for tensor in graph.inputs].index(target.image.name)
     graph = _fed_by_nvinfer(graph, target)
@@ -228,7 +244,7 @@ def _proved(
         pixels = np.ascontiguousarray(planes, np.float32)
         return session.run({**others, graph.inputs[place].name: pixels})
 
-    return Rewrite(graph, tuple(changes), prove(original, run, runs or {}, batches))
+    return Rewrite(graph, changes, prove(original, run, candidate.runs, candidate.batches))
 
 
 def _fed_by_nvinfer(graph: Graph, target: Target) -> Graph:

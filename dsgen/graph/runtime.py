@@ -4,12 +4,15 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
 import onnxruntime as ort
 
+from dsgen.errors import DsgenError
 from dsgen.graph.builder import Array
 from dsgen.model.graph import Graph
 from dsgen.model.onnx_write import to_proto, value_info
-from dsgen.model.tensors import NUMPY_TYPES, TensorInfo
+from dsgen.model.schema import pb
+from dsgen.model.tensors import NUMPY_TYPES, TYPE_CODES, TensorInfo
 
 _FEED_FROM_BYTES = 4096
 # Newer IR versions only add element types, but onnxruntime refuses a number that it has not seen.
@@ -45,35 +48,41 @@ class Session:
             model.graph.input.append(value_info(TensorInfo(name, dtype, value.shape)))
         self._weights = {name: value.array for name, value in fed.items()}
         self._outputs = [output.name for output in graph.outputs]
-
-        options = ort.SessionOptions()
-        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        # Shape nodes run first, so that a trace need not keep every tensor until its end.
-        options.execution_order = ort.ExecutionOrder.PRIORITY_BASED
-        options.log_severity_level = 4
-        options.enable_mem_pattern = False  # each batch size is run about once
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        try:
-            self._session = ort.InferenceSession(
-                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:  # onnxruntime's errors share no narrower base class
-            raise CannotRun(_gist(error)) from error
+        self._session = _loaded(model)
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         try:
             values = self._session.run(None, {**self._weights, **inputs})
-        except Exception as error:
+        except Exception as error:  # onnxruntime's errors share no narrower base class
             raise CannotRun(_gist(error)) from error
-        return dict(zip(self._outputs, values, strict=True))
+        results = dict(zip(self._outputs, values, strict=True))
+        for name, value in results.items():
+            if not isinstance(value, np.ndarray) or value.dtype.name not in TYPE_CODES:
+                raise DsgenError(
+                    f"'{name}' is not a tensor of numbers, which is all that TensorRT gives",
+                    "export the model with its scores as the output, not labels, lists or maps",
+                )
+        return results
 
-    @property
-    def inferred_shapes(self) -> dict[str, tuple[int | None, ...]]:
-        """The outputs' shapes as far as they follow from the inputs' declarations."""
-        return {
-            output.name: tuple(dim if isinstance(dim, int) else None for dim in output.shape)
-            for output in self._session.get_outputs()
-        }
+
+def _loaded(model: "pb.ModelProto") -> ort.InferenceSession:
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    # Shape nodes run first, so that a trace need not keep every tensor until its end.
+    options.execution_order = ort.ExecutionOrder.PRIORITY_BASED
+    options.log_severity_level = 4
+    options.enable_mem_pattern = False  # each batch size is run about once
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception as error:
+        # onnx is often an opset ahead of onnxruntime. An operator that is new in it still fails.
+        newest = re.search(r"domain ai\.onnx is till opset (\d+)", str(error))
+        (standard,) = (entry for entry in model.opset_import if not entry.domain)
+        if not newest or standard.version <= int(newest[1]):
+            raise CannotRun(_gist(error)) from error
+        standard.version = int(newest[1])
+        return _loaded(model)
 
 
 def _gist(error: Exception) -> str:

@@ -128,6 +128,39 @@ def test_a_squeeze_without_axes_does_not_stay_to_take_a_batch_of_1(rewritten):
     assert (ops(result), result.proof.proved) == (["GlobalAveragePool", "Reshape", "Gemm"], True)
 
 
+def test_a_dynamic_graph_with_time_first_keeps_its_dynamic_width(rewritten):
+    body = "m = ReduceMean<axes=[2], keepdims=0>(image) out = Transpose<perm=[2,0,1]>(m)"
+    result = rewritten(f"g (float[n,3,6,v] image) => (float[v,n,3] out) {{ {body} }}")
+    assert (result.outputs[0].shape, result.proof.proved) == ((None, None, 3), True)
+    got = run_model(result.path, PIXELS)["out"]
+    np.testing.assert_allclose(got, PIXELS.mean(2).swapaxes(1, 2), rtol=1e-5)
+
+
+def test_an_input_that_is_also_an_output(rewritten):
+    result = rewritten("g (float[1,3,6,8] image) => (float[1,3,6,8] image, y) { y = Neg(image) }")
+    assert (ops(result), result.proof.proved) == (["Neg"], True)
+    np.testing.assert_array_equal(run_model(result.path, PIXELS)["image"], PIXELS)
+
+
+def test_onnx_s_newest_opset_is_proved_even_if_onnxruntime_lags(rewritten):
+    newest = onnx.defs.onnx_opset_version()
+    result = rewritten(f"g (float[1,3,6,8] x) => (out) {{ {BAKED} }}", newest)
+    assert (result.proof.proved, read_graph(result.path).opset) == (True, newest)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "body", "words"),
+    [
+        ("bfloat16", "out = Cast<to=1>(image)", "a type that dsgen cannot feed"),
+        ("float", "out = Cast<to=8>(image)", "'out' is not a tensor of numbers"),
+        ("float", "out = SequenceConstruct(image)", "'out' is not a tensor of numbers"),
+    ],
+)
+def test_types_that_deepstream_has_no_use_for(rewritten, dtype, body, words):
+    with pytest.raises(dsgen.DsgenError, match=words):
+        rewritten(f"g ({dtype}[1,3,6,8] image) => (out) {{ {body} }}")
+
+
 def test_every_input_gets_the_batch(rewritten):
     result = rewritten(
         """g (float[1,3,6,8] image, int64[1,2] sizes) => (out) {
