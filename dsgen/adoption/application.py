@@ -10,8 +10,8 @@ from dsgen.adoption.model_keys import text_of
 from dsgen.adoption.sources import Stream, streams_of
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.app.keys import APP_KEYS, PRIMARY, SECONDARY, SUCCESSORS, app_key
+from dsgen.deepstream.vocabulary import SourceType
 from dsgen.plan.pipeline import FRAME_SIZE, tiles_for
-from dsgen.plan.sources import SourceType
 from dsgen.plan.tracker import TrackerName, choose_tracker
 from dsgen.recipe.app import AppChecker, owner_of
 from dsgen.recipe.paths import TargetFiles

@@ -155,7 +155,7 @@ class _Edits:
         pipeline, kind = self._pipeline, kind_of_group(group)
         if kind is None or app_key(kind, key) is None:
             return
-        outputs = {str(number): name for name, number in SINK_TYPES.items()}
+        outputs = {str(number.value): name for name, number in SINK_TYPES.items()}
         stage = {gie_group(i): stage for i, stage in enumerate(pipeline.stages)}.get(group)
         if pipeline.broker and group == broker_group(pipeline):
             if key not in FROM_URL:

@@ -8,11 +8,12 @@ from urllib.parse import quote
 
 from dsgen.adoption.files import Carrier
 from dsgen.adoption.ledger import Ledger
-from dsgen.deepstream.app.config import MULTI_URI, AppConfig, Section
+from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.paths import is_file
+from dsgen.deepstream.vocabulary import SourceType
 from dsgen.errors import DsgenError
 from dsgen.options import MAX_BATCH
-from dsgen.plan.sources import Source, SourceType, source_of
+from dsgen.plan.sources import Source, source_of
 
 
 class Stream(NamedTuple):
@@ -39,7 +40,7 @@ def streams_of(app: AppConfig, files: Carrier, ledger: Ledger) -> list[Stream]:
     places = [(feed, 0) for feed in app.feeds] + [
         (feed, copy)
         for feed in app.feeds
-        if feed.value("type") == MULTI_URI
+        if feed.value("type") == SourceType.MULTI_URI
         for copy in range(1, feed.value("num-sources"))
     ]
     streams = []
@@ -57,11 +58,11 @@ def _address(feed: Section, copy: int) -> str:
         return f"/dev/video{feed.value('camera-v4l2-dev-node')}"
     if kind == SourceType.CSI:
         return f"csi://{feed.value('camera-csi-sensor-id')}"
-    if kind not in (SourceType.URI, MULTI_URI, SourceType.RTSP):
+    if kind not in (SourceType.URI, SourceType.MULTI_URI, SourceType.RTSP):
         cause = f"line {feed.at('type').line}: a recipe has no source of type {kind}"
         raise DsgenError(cause, "use a file, a URI or a camera", feed.group.at.source.path)
     uri: str = feed.value("uri", "")
-    return uri.replace("%d", str(copy)) if kind == MULTI_URI else uri
+    return uri.replace("%d", str(copy)) if kind == SourceType.MULTI_URI else uri
 
 
 def _listed(app: AppConfig, listed: Section, files: Carrier, ledger: Ledger) -> list[Stream]:

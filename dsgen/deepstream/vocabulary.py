@@ -1,4 +1,4 @@
-"""nvinfer's magic numbers."""
+"""The magic numbers of nvinfer and deepstream-app."""
 
 from enum import IntEnum
 
@@ -30,3 +30,23 @@ class ClusterMode(IntEnum):
     NMS = 2
     DBSCAN_THEN_NMS = 3
     NONE = 4
+
+
+class SourceType(IntEnum):
+    USB = 1
+    URI = 2
+    MULTI_URI = 3
+    """Stands for `num-sources` streams."""
+    RTSP = 4
+    CSI = 5
+    LATER = 0
+    """dsgen's own: a place in the batch for a stream that is added while the application runs."""
+
+
+class SinkType(IntEnum):
+    FAKE = 1
+    WINDOW = 2
+    FILE = 3
+    RTSP = 4
+    OVERLAY = 5
+    BROKER = 6

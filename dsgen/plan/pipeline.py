@@ -7,13 +7,14 @@ from math import ceil, sqrt
 from typing import Literal
 
 from dsgen.deepstream.releases import Release
+from dsgen.deepstream.vocabulary import SourceType
 from dsgen.errors import DsgenError
 from dsgen.options import ConfigFormat, Sink
 from dsgen.plan.areas import Region, Watch
 from dsgen.plan.broker import Broker
 from dsgen.plan.feeding import FUNCTION_KEY, LIBRARY_KEY, check_feeding, preprocess_name
 from dsgen.plan.model import SUFFIXES, Plan
-from dsgen.plan.sources import Source, SourceType
+from dsgen.plan.sources import Source
 from dsgen.plan.stage import OwnModel, Stage, stage_of
 from dsgen.plan.tracker import Tracker
 

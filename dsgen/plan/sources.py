@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from urllib.parse import quote, unquote
 
 from dsgen.deepstream.releases import INSTALL_LINK
+from dsgen.deepstream.vocabulary import SourceType
 from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError
 from dsgen.options import MAX_BATCH, typed_path
@@ -15,15 +15,6 @@ from dsgen.options import MAX_BATCH, typed_path
 MAX_URI = 1000  # deepstream-app's YAML reader cuts at 1023
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
 _RESERVED = "%/:?#[]@!$&'()*+,;=~"
-
-
-class SourceType(IntEnum):
-    USB = 1
-    URI = 2
-    RTSP = 4
-    CSI = 5
-    LATER = 0
-    """A place in the batch for a stream that is added while the application runs."""
 
 
 @dataclass(frozen=True)

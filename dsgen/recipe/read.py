@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from dsgen.deepstream.releases import Release, choose_release
+from dsgen.deepstream.vocabulary import SourceType
 from dsgen.errors import DsgenError
 from dsgen.options import ConfigFormat, number, typed_path
 from dsgen.plan.model import safe_name
 from dsgen.plan.pipeline import FRAME_SIZE, check_format
-from dsgen.plan.sources import SAMPLE, Source, SourceType, choose_sources, source_of
+from dsgen.plan.sources import SAMPLE, Source, choose_sources, source_of
 from dsgen.plan.tracker import TrackerName, Tuning, choose_tracker, reid_tuning
 from dsgen.recipe.app import AppChecker
 from dsgen.recipe.document import read_sections

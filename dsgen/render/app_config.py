@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dsgen.deepstream.app.keys import GROUPS, PRIMARY, SECONDARY, kind_of_group, passes_class_ids
+from dsgen.deepstream.vocabulary import SinkType
 from dsgen.plan.areas import ANALYTICS_NAME
 from dsgen.plan.feeding import preprocess_name
 from dsgen.plan.pipeline import SOURCES_NAME, Pipeline
@@ -19,7 +20,12 @@ from dsgen.render.tracker import render_tracker
 _DISPLAY_SIZE = (1280, 720)
 _H264, _MP4, _BITRATE = 1, 1, 4_000_000
 _ON_GPU = 1
-SINK_TYPES = {"none": 1, "window": 2, "file": 3, "rtsp": 4}
+SINK_TYPES = {
+    "none": SinkType.FAKE,
+    "window": SinkType.WINDOW,
+    "file": SinkType.FILE,
+    "rtsp": SinkType.RTSP,
+}
 
 
 def render_app_files(pipeline: Pipeline) -> dict[str, str]:
@@ -168,7 +174,7 @@ def _sinks(pipeline: Pipeline) -> Iterator[Group]:
     for number in _sink_numbers(pipeline):
         given = pipeline.app_keys.get(f"sink{number}", {})
         kind = int(given["type"]) if number else SINK_TYPES[pipeline.sink]
-        paced = kind in (SINK_TYPES["window"], SINK_TYPES["rtsp"]) and not pipeline.is_live
+        paced = kind in (SinkType.WINDOW, SinkType.RTSP) and not pipeline.is_live
         kinds = "1 no output, 2 a window, 3 a file, 4 rtsp://localhost:8554/ds-test"
         keys = [Entry("type", kind, "" if number else kinds), Entry("sync", int(paced))]
         keys += _encoding(pipeline, kind, used.count(kind))
@@ -180,9 +186,9 @@ def _sinks(pipeline: Pipeline) -> Iterator[Group]:
 
 def _encoding(pipeline: Pipeline, kind: int, earlier: int) -> list[Entry]:
     """`earlier` counts the sinks of this kind, which have taken a file or a port."""
-    if kind == SINK_TYPES["file"]:
+    if kind == SinkType.FILE:
         target = entries(container=_MP4, output_file=f"output{earlier or ''}.mp4")
-    elif kind == SINK_TYPES["rtsp"]:
+    elif kind == SinkType.RTSP:
         target = entries(rtsp_port=8554 + earlier, udp_port=5400 + earlier)
     else:
         return []

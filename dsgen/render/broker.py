@@ -1,10 +1,11 @@
 """The broker's sink, and the files of the message converter and of the protocol's adapter."""
 
+from dsgen.deepstream.vocabulary import SinkType
 from dsgen.plan.broker import ADAPTER_NAME, CONVERTER_NAME, Broker
 from dsgen.plan.pipeline import Pipeline
 from dsgen.render.groups import Entry, Group, entries, overridden, render_groups
 
-_BROKER_SINK, _MINIMAL_SCHEMA = 6, 1
+_MINIMAL_SCHEMA = 1
 _AMQP_ACCOUNT = "guest"
 
 
@@ -13,7 +14,7 @@ def broker_sink(broker: Broker) -> list[Entry]:
     if broker.protocol == "amqp":  # its password then comes from the adapter's file
         address.append(broker.user or _AMQP_ACCOUNT)
     keys = [
-        *entries(enable=1, type=_BROKER_SINK, sync=0, msg_conv_config=CONVERTER_NAME),
+        *entries(enable=1, type=SinkType.BROKER, sync=0, msg_conv_config=CONVERTER_NAME),
         Entry("msg-conv-msg2p-new-api", 1, "send objects; deepstream-app makes no events"),
         Entry("msg-conv-payload-type", _MINIMAL_SCHEMA, "one message for a frame's objects"),
         *entries(

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dsgen.deepstream.app.keys import GROUPS, PRIMARY, SECONDARY, kind_of_group
+from dsgen.deepstream.vocabulary import SourceType
 from dsgen.plan.pipeline import Pipeline
-from dsgen.plan.sources import SourceType
 from dsgen.plan.stage import Stage
 from dsgen.render.app_config import app_groups
 from dsgen.render.templates import render

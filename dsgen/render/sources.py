@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 from dsgen.deepstream.app.keys import GROUPS
+from dsgen.deepstream.vocabulary import SourceType
 from dsgen.errors import DsgenError
 from dsgen.plan.pipeline import SOURCES_NAME, Pipeline
-from dsgen.plan.sources import Source, SourceType, uri_for_yaml
+from dsgen.plan.sources import Source, uri_for_yaml
 from dsgen.render.groups import Entry, Group, entries, overridden
 
 _USB_MODE = {"camera_width": 640, "camera_height": 480, "camera_fps_n": 30, "camera_fps_d": 1}

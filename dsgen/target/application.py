@@ -10,10 +10,9 @@ from typing import Any
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.app.keys import PRIMARY, SECONDARY, key_in_group
 from dsgen.deepstream.paths import resolve
+from dsgen.deepstream.vocabulary import SinkType, SourceType
 from dsgen.engine.child import follow
 from dsgen.plan.pipeline import FRAME_SIZE
-from dsgen.plan.sources import SourceType
-from dsgen.render.app_config import SINK_TYPES
 from dsgen.render.groups import Entry, Group, entries, render_groups
 
 _KEPT = {
@@ -106,7 +105,7 @@ def _write_config(app: AppConfig, video: Path, dump: Path | None) -> Path:
         Group("application", settings),
         *sources,
         *(Group(part.group.name, list(_entries(app, part))) for part in kept),
-        Group("sink0", [*entries(enable=1, type=SINK_TYPES["none"], sync=0), *device]),
+        Group("sink0", [*entries(enable=1, type=SinkType.FAKE, sync=0), *device]),
     ]
     path = video.with_name("application.yml" if app.source.is_yaml else "application.txt")
     text = render_groups([], groups, "yaml" if app.source.is_yaml else "txt")

@@ -17,11 +17,9 @@ from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import Document, Group, Place, Source
 from dsgen.deepstream.syntax.settings import Setting, Settings, read_setting
 from dsgen.deepstream.syntax.values import leading_integer
+from dsgen.deepstream.vocabulary import SourceType
 from dsgen.findings import Finding
 from dsgen.options import MAX_BATCH
-
-MULTI_URI = 3
-"""The `type` of a source that stands for `num-sources` streams."""
 
 
 class Section(NamedTuple):
@@ -82,7 +80,7 @@ class AppConfig:
         if self.feeds is None:
             return None
         return sum(
-            max(feed.value("num-sources"), 1) if feed.value("type") == MULTI_URI else 1
+            max(feed.value("num-sources"), 1) if feed.value("type") == SourceType.MULTI_URI else 1
             for feed in self.feeds
         )
 

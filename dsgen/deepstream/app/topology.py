@@ -7,8 +7,8 @@ from dsgen.deepstream.app.keys import PRIMARY, SECONDARY
 from dsgen.deepstream.syntax.document import Group
 from dsgen.deepstream.syntax.settings import Setting
 from dsgen.deepstream.topology import Assignment, Element, Topology
+from dsgen.deepstream.vocabulary import SinkType, SourceType
 
-BROKER_SINK, _FAKE_SINK, _CSI_CAMERA = 6, 1, 5
 _ORDER = {
     "pre-process": "nvdspreprocess",
     PRIMARY: "nvinfer",
@@ -40,14 +40,14 @@ def app_topology(app: AppConfig) -> Topology:
             is_triton = section.value("plugin-type") == 1
             chain.append(_element(app, "nvinferserver" if is_triton else factory, section))
     sources = [
-        _element(app, "nvarguscamerasrc" if feed.value("type") == _CSI_CAMERA else "src", feed)
+        _element(app, "nvarguscamerasrc" if feed.value("type") == SourceType.CSI else "src", feed)
         for feed in app.feeds or ()
     ]
     elements, links = [*sources, *chain], [(source, muxer) for source in sources]
     links += pairwise(chain)
     for sink in app.enabled("sink"):
-        ends = [_element(app, "fakesink" if sink.value("type") == _FAKE_SINK else "sink", sink)]
-        if sink.value("type") == BROKER_SINK and not sink.value("disable-msgconv"):
+        ends = [_element(app, "fakesink" if sink.value("type") == SinkType.FAKE else "sink", sink)]
+        if sink.value("type") == SinkType.BROKER and not sink.value("disable-msgconv"):
             ends.insert(0, _element(app, "nvmsgconv", sink))
         elements += ends
         links += pairwise([chain[-1], *ends])

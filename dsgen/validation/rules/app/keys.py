@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from dsgen.deepstream.app.config import MULTI_URI, AppConfig, Section
+from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.app.keys import (
     APP_KEYS,
     GIE_KEYS,
@@ -17,12 +17,12 @@ from dsgen.deepstream.app.keys import (
     app_key,
     key_in_group,
 )
-from dsgen.deepstream.app.topology import BROKER_SINK
 from dsgen.deepstream.infer.keys import KEYS
 from dsgen.deepstream.paths import exists, is_file, resolve
 from dsgen.deepstream.releases import Release, dotted
 from dsgen.deepstream.syntax.document import Entry, quoted
 from dsgen.deepstream.syntax.edits import removed, respellings, split_remark, with_remark_above
+from dsgen.deepstream.vocabulary import SinkType, SourceType
 from dsgen.findings import Finding, Severity
 from dsgen.validation.disk import Disk
 from dsgen.validation.rules.infer.files import needed_file, other_release_folder
@@ -73,7 +73,7 @@ def check_app_files(app: AppConfig, disk: Disk, release_is_guess: bool) -> Itera
                 message = f"[{section.group.name}] has no `config-file`, so it does not start"
                 yield section.at("config-file").error("DS802", message, "name its config")
     for sink in app.enabled("sink"):
-        if sink.value("type") == BROKER_SINK:
+        if sink.value("type") == SinkType.BROKER:
             yield from _broker(app, disk, sink)
     for tracker in app.enabled("tracker"):
         # The tracker goes on with its defaults.
@@ -212,12 +212,16 @@ def _video_files(app: AppConfig, disk: Disk) -> Iterator[Finding]:
     listed = app.source_list
     uris = [(uri, listed.at("list")) for uri in listed.value("list", ())] if listed else []
     for feed in app.feeds or ():
-        if feed.value("type") not in (2, MULTI_URI) or not (uri := feed.value("uri", "")):
+        if feed.value("type") not in (SourceType.URI, SourceType.MULTI_URI) or not (
+            uri := feed.value("uri", "")
+        ):
             continue
-        if fault := _uri_fault(uri, feed.value("type") == MULTI_URI, app.source.is_yaml):
+        if fault := _uri_fault(uri, feed.value("type") == SourceType.MULTI_URI, app.source.is_yaml):
             yield feed.at("uri").error("DS810", *fault)
         else:
-            uris.append((_first(uri) if feed.value("type") == MULTI_URI else uri, feed.at("uri")))
+            uris.append(
+                (_first(uri) if feed.value("type") == SourceType.MULTI_URI else uri, feed.at("uri"))
+            )
     for uri, at in dict(reversed(uris)).items():  # each file once, at its first place
         if not uri.startswith("file://"):
             continue

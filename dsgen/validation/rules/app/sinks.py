@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from dsgen.deepstream.app.config import AppConfig
+from dsgen.deepstream.vocabulary import SinkType
 from dsgen.findings import Finding
 
-_FILE = 3
-_VIDEO_SINKS = (2, _FILE, 4, 5)
+_VIDEO_SINKS = (SinkType.WINDOW, SinkType.FILE, SinkType.RTSP, SinkType.OVERLAY)
 
 
 def check_sinks(app: AppConfig) -> Iterator[Finding]:
@@ -22,6 +22,6 @@ def check_sinks(app: AppConfig) -> Iterator[Finding]:
             message = "this sink is never made: with tiles, only those with `source-id=0` are"
             help = "set `source-id=0`, or disable [tiled-display] for one output a source"
             yield sink.at("source-id").warning("DS818", message, help)
-        elif sink.value("type") == _FILE and not sink.value("output-file", ""):
+        elif sink.value("type") == SinkType.FILE and not sink.value("output-file", ""):
             message = "the file sink has no `output-file`, so the pipeline does not start"
             yield sink.at("type").error("DS818", message, "add it, as in `output-file=out.mp4`")

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from dsgen.deepstream.app.config import MULTI_URI, AppConfig
+from dsgen.deepstream.app.config import AppConfig
 from dsgen.deepstream.app.keys import MAX_SOURCES
 from dsgen.deepstream.syntax.document import quoted
+from dsgen.deepstream.vocabulary import SourceType
 from dsgen.findings import Finding
 from dsgen.options import MAX_BATCH
 
-_CAMERAS, _RTSP = (1, 5), 4
+_CAMERAS = (SourceType.USB, SourceType.CSI)
 _CAMERA_MODE = ("camera-width", "camera-height", "camera-fps-n", "camera-fps-d")
 
 
@@ -54,7 +55,7 @@ def _live_sources(app: AppConfig) -> Iterator[Finding]:
             message = f"the camera has no `{'`, `'.join(lacking)}`, so no mode of it fits"
             help = "give the size and frame rate of a mode from `v4l2-ctl --list-formats-ext`"
             yield feed.at("type").error("DS810", message, help)
-        elif feed.value("type") == _RTSP and feed.value("uri", "").startswith("file:"):
+        elif feed.value("type") == SourceType.RTSP and feed.value("uri", "").startswith("file:"):
             message = "`type=4` takes only an RTSP address, and `uri` is a file"
             yield feed.at("type").error("DS810", message, "set `type=3`")
 
@@ -94,6 +95,6 @@ def _groups_beside_list(app: AppConfig, count: int) -> Iterator[Finding]:
         if number and int(number[1]) >= count:
             message = f"[{name}] is beyond the {count} sources of [source-list]"
             yield section.group.at.error("DS807", message, "remove the group")
-        elif number and section.value("type") == MULTI_URI:
+        elif number and section.value("type") == SourceType.MULTI_URI:
             message = "`type=3` is refused beside [source-list]"
             yield section.at("type").error("DS807", message, "use `type=2`")
