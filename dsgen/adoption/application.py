@@ -227,7 +227,14 @@ def additions(
                 group = "source" if name.removeprefix("source").isdecimal() else name
                 added.setdefault(group, {})[f"{key}={value}"] = None
     for group, keys in added.items():
-        yield f"[{group}] gains {', '.join(keys)}"
+        yield f"the new [{group}] gains {', '.join(keys)}"
+
+
+def renumbered(origins: Mapping[str, Sequence[Section]]) -> Iterator[str]:
+    names = ((new, old.group.name) for new, sections in origins.items() for old in sections)
+    moves = [f"[{old}] is now [{new}]" for new, old in names if old != new and old[-1].isdecimal()]
+    if moves:
+        yield ", ".join(moves)
 
 
 def _is_off(section: Section) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dsgen.adoption import models as adopted
-from dsgen.adoption.application import Application, additions
+from dsgen.adoption.application import Application, additions, renumbered
 from dsgen.adoption.edits import values_of
 from dsgen.adoption.files import Carrier
 from dsgen.adoption.ledger import Ledger
@@ -175,6 +175,7 @@ class _Adoption:
             self._ledger.changed += (f"{model.name}: {change}" for change in changes)
         if self._app:
             names = (result.app_config.name, *[SOURCES_NAME] * self._is_yaml)
+            self._ledger.changed += renumbered(self._app.origins)
             self._ledger.changed += additions(self._app.origins, _read(result, names, release))
         return self._ledger
 

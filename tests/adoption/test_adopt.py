@@ -79,6 +79,7 @@ def test_the_application_keeps_every_value(cli, old):
     assert "tracker = iou" in Path("new/dsgen.ini").read_text()
     for words in ("batch-size was 1, and is now 2", "not enabled: source1, sink0", "attempts=-1"):
         assert words in result.stdout
+    assert "[source2] is now [source1], [sink1] is now [sink0]" in " ".join(result.stdout.split())
     assert "s3cret" not in result.output
 
 
