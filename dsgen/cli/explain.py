@@ -56,7 +56,8 @@ def command(
         click.echo("\n\n".join(_cause(cause, n == 0) for n, cause in enumerate(result.causes)))
     else:
         click.echo(
-            "the log shows no failure, and no message that dsgen knows; try `dsgen validate CONFIG`"
+            "dsgen knows no message in this log, and no sign that the run failed is in it; "
+            "try `dsgen validate CONFIG`"
         )
 
 
