@@ -24,6 +24,9 @@ _OWN_KEYS = "net-scale-factor|network-mode|model-color-format|infer-dims|batch-s
 _MUXER_KEYS = "algorithm-type|adaptive-batching|max-fps-control|overall-m[a-z]+-fps-[nd]"
 _APP_GROUPS = r"application|(?:primary|secondary)-gie[0-9]*|streammux|source-list"
 _NUMBERED_GROUPS = r"source[0-9]+|sink[0-9]+"
+_OTHER_PROGRAMS_GROUPS = "audio-classifier|components"
+"""Of deepstream-audio, and of Graph Composer."""
+_BUILD_FILES = re.compile(r"dockerfile|^makefile|^cmakelists|^(?:docker-)?compose\b")
 _ELEMENTS = re.compile(r"\bnv(?:infer(?:server)?(?:bin)?|streammux|tracker|dspreprocess)\b")
 
 _PLUGINS: Mapping[PluginKind, Callable[[Source], bool]] = {
@@ -54,7 +57,7 @@ def kind_when_named(source: Source) -> Kind:
         return "program"
     if kind := kind_when_found(source):
         return kind
-    if _is_of_another_reader(source):
+    if _is_of_another_reader(source) or _BUILD_FILES.search(source.path.name.lower()):
         return "unchecked"
     is_app = _has_group(source, f"{_APP_GROUPS}|{_NUMBERED_GROUPS}")
     return "app" if is_app and not _has_group(source, "property") else "nvinfer"
@@ -96,7 +99,7 @@ def candidates(
 def _is_of_another_reader(source: Source) -> bool:
     """The new muxer, the dewarper, nvdspostprocess, a broker, Triton, or a sample of NVIDIA's."""
     keys = f"{_MUXER_KEYS}|num-batch-buffers|max_batch_size|config-file-path"
-    groups = "surface[0-9]+|message-broker|deepstream|primary-gie[0-9]+"
+    groups = f"surface[0-9]+|message-broker|deepstream|primary-gie[0-9]+|{_OTHER_PROGRAMS_GROUPS}"
     is_postprocess = (
         source.is_yaml and _has_key(source, "network-type") and "postproc" in str(source.path)
     )
@@ -117,7 +120,8 @@ def _is_whole_app(source: Source) -> bool:
         and _has_key(source, "config-file")
         and not _has_group(source, "source|source-list|(?!sink|second|message)[-a-z]+[0-9]+")
     )
-    return (has_sources or is_unfinished) and _has_group(source, _APP_GROUPS) and not is_parallel
+    is_foreign = is_parallel or _has_group(source, _OTHER_PROGRAMS_GROUPS)
+    return (has_sources or is_unfinished) and _has_group(source, _APP_GROUPS) and not is_foreign
 
 
 def _has_group(source: Source, names: str) -> bool:

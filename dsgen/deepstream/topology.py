@@ -41,6 +41,8 @@ class Element:
     """Code that was not read gets the element, and may set or link anything."""
     sources: int | None = None
     """How many streams enter a muxer."""
+    probe_calls: dict[str, Place] = field(default_factory=dict)
+    """The functions that the probes on its pads call."""
 
     @property
     def role(self) -> str:
@@ -86,9 +88,12 @@ class Topology:
     @property
     def may_add_objects(self) -> bool:
         """Whether a program's own code may make objects, beside those of its detectors."""
-        sources = {self.source, *(element.at.source for element in self.elements)}
-        has_code = self.is_program and any("add_obj_meta" in source.text for source in sources)
+        has_code = self.is_program and self.mentions("add_obj_meta")
         return has_code or bool(self.of("nvdspostprocess", "nvdsvideotemplate", "dsexample"))
+
+    def mentions(self, words: str) -> bool:
+        sources = {self.source, *(element.at.source for element in self.elements)}
+        return any(words in source.text for source in sources)
 
     def of(self, *factories: str) -> list[Element]:
         return [element for element in self.elements if element.role in factories]
@@ -99,6 +104,9 @@ class Topology:
 
     def downstream(self, element: Element, until: Sequence[str] = ()) -> list[Element]:
         return list(_walk(element, self._after, until))
+
+    def after(self, element: Element) -> list[Element]:
+        return self._after.get(element, [])
 
     def muxer_of(self, element: Element) -> Element | None:
         muxers = [other for other in self.upstream(element, MUXERS) if other.factory in MUXERS]

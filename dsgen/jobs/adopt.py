@@ -148,7 +148,8 @@ class _Adoption:
         builders = [m for m in self._models if m.config.function("engine-create-func-name")]
         keys = adopted.own_keys(model, names, self._files, self._ledger, len(builders) > 1)
         self._ledger.to_do += adopted.upgrade_needs(model, keys) if is_upgrade else ()
-        if model.parent is None and model.config.batch_size != self._count:
+        is_imposed = isinstance(self._app, Application) and "source-list" in self._app.groups
+        if model.parent is None and model.config.batch_size != self._count and not is_imposed:
             place["batch"] = str(model.config.batch_size)
         by_class = adopted.class_keys(model, as_is=True) or {}
         return {"as_is": "yes", **place, "nvinfer": keys, **by_class}

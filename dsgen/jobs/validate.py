@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from dsgen.decision import Decision
+from dsgen.deepstream.dockerfiles import release_of_image
 from dsgen.deepstream.kinds import is_program
 from dsgen.deepstream.project import read_project
 from dsgen.deepstream.reader import Reader
@@ -19,7 +20,7 @@ from dsgen.validation.checks import check_system
 from dsgen.validation.context import Context, Platform
 from dsgen.validation.disk import Disk
 from dsgen.validation.ignoring import ignored_prefixes, is_waived
-from dsgen.validation.missing import folded
+from dsgen.validation.missing import folded, seen_through, shown_mounts
 
 StrPath = str | os.PathLike[str]
 _MAX_FIX_ROUNDS = 50
@@ -88,10 +89,21 @@ class _Run:
         self._paths, self._disk, self._path_map, self._ignore = paths, disk, path_map, ignore
         self._platform = platform
         self._release = choose_release(deepstream)
+        self._in_images: dict[Path, Decision[Release] | None] = {}
 
     def check(self, drafts: Mapping[Path, str]) -> tuple[Validation, Mapping[Path, Source]]:
         """`drafts` stand in for files. Also gives the texts that were judged, by real path."""
-        reader = Reader(lambda folder: self._release_in(folder).value, self._path_map, drafts)
+        result, sources = self._check(drafts, self._path_map)
+        if mounts := shown_mounts(result.findings):
+            mapped, sources = self._check(drafts, {**mounts, **self._path_map})
+            result = replace(mapped, findings=tuple(seen_through(mapped.findings, result.findings)))
+        ordered = _in_order(folded(_in_order(result.findings)))
+        return replace(result, findings=tuple(ordered)), sources
+
+    def _check(
+        self, drafts: Mapping[Path, str], path_map: Mapping[Path, Path]
+    ) -> tuple[Validation, Mapping[Path, Source]]:
+        reader = Reader(lambda folder: self._release_in(folder).value, path_map, drafts)
         findings: list[Finding] = []
         releases = []
         for system in read_project(reader, self._paths):
@@ -109,19 +121,20 @@ class _Run:
             if not finding.code.startswith(self._ignore)
             and not (finding.file in by_name and is_waived(finding, by_name[finding.file]))
         )
-        ordered = _in_order(folded(_in_order(kept)))
-        result = Validation(tuple(ordered), tuple(by_name), tuple(dict.fromkeys(releases)))
+        result = Validation(tuple(_in_order(kept)), tuple(by_name), tuple(dict.fromkeys(releases)))
         return result, reader.sources
 
     def _release_in(self, folder: Path) -> Decision[Release]:
-        """A generated folder is judged for the release that it was made for."""
+        """A project is judged for the release that it was made for, or that its image has."""
         manifest = None if self._release.origin == "flag" else self._disk.manifest(folder)
         if manifest and isinstance(manifest.deepstream, str):
             try:
                 return Decision(release_named(manifest.deepstream), "side file", "from dsgen.json")
             except DsgenError:
                 pass  # a later dsgen wrote it
-        return self._release
+        if self._release.is_guess and folder not in self._in_images:
+            self._in_images[folder] = release_of_image(folder, self._paths)
+        return self._in_images.get(folder) or self._release
 
 
 def _in_order(findings: Iterable[Finding]) -> list[Finding]:

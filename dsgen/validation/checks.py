@@ -61,6 +61,7 @@ RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     libraries.instance_masks,
     libraries.outputs_out_of_reach,
     parsers.parser_against_outputs,
+    parsers.parser_without_outputs,
     parsers.class_count,
     parsers.cluster_mode,
     parsers.stock_parser_quirks,
@@ -69,6 +70,7 @@ RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     labels.labels,
     scaling.scale_and_offsets,
     scaling.exporters_range,
+    scaling.scaled_twice,
     scaling.mean_file,
 )
 

@@ -64,6 +64,12 @@ class Disk:
 
         return self._once(("exports", path), lambda: exported_names(path))
 
+    def words_in_sources(self, library: Path) -> frozenset[str] | None:
+        from dsgen.validation.library import words_in_sources
+
+        words = self._once(("words", library), lambda: words_in_sources(library))
+        return words if isinstance(words, frozenset) else None
+
     def prototext(self, path: Path) -> Document | None:
         from dsgen.deepstream.syntax.prototext import parse_prototext
 

@@ -1,6 +1,8 @@
-"""The names that a shared library exports. The library is parsed, never loaded."""
+"""The names that a shared library exports, or will once it is compiled. It is never loaded."""
 
+import re
 import struct
+from itertools import islice
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
@@ -8,11 +10,15 @@ from elftools.construct import ConstructError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from dsgen.deepstream.kinds import C_SUFFIXES, candidates
 from dsgen.deepstream.paths import is_file
+from dsgen.deepstream.reader import MAX_CONFIG_BYTES
 from dsgen.errors import DsgenError
 
 _DAMAGE = (ELFError, ConstructError, struct.error, ValueError, OverflowError, AssertionError)
 _MAX_SYMBOLS = 200_000
+_MAX_SOURCES = 200
+_BUILD_FILES = ("Makefile", "CMakeLists.txt")
 
 
 def exported_names(path: Path) -> frozenset[str]:
@@ -24,6 +30,22 @@ def exported_names(path: Path) -> frozenset[str]:
             return _names(ELFFile(file))
         except (*_DAMAGE, MemoryError, RecursionError):
             raise DsgenError("not a shared library, or a damaged one", "compile it again") from None
+
+
+def words_in_sources(library: Path) -> frozenset[str] | None:
+    """Those of the parser sources that build the library, in its folder or the one above."""
+    name = library.stem.removeprefix("lib")
+    for folder in islice(library.parents, 2):
+        if any(re.search(rf"{re.escape(name)}\b", _text(folder / file)) for file in _BUILD_FILES):
+            texts = list(map(_text, islice(candidates(folder, C_SUFFIXES), _MAX_SOURCES + 1)))
+            if len(texts) <= _MAX_SOURCES and any("NvDsInferLayerInfo" in text for text in texts):
+                return frozenset(word for text in texts for word in re.findall(r"\w+", text))
+    return None
+
+
+def _text(path: Path) -> str:
+    is_small = is_file(path) and path.stat().st_size <= MAX_CONFIG_BYTES
+    return path.read_text("utf-8", "replace") if is_small else ""
 
 
 def _names(elf: ELFFile) -> frozenset[str]:

@@ -8,11 +8,12 @@ from itertools import islice, product
 from pathlib import Path
 
 from dsgen.deepstream.paths import as_logged, exists
-from dsgen.findings import Finding, missing_file_of
+from dsgen.findings import Finding, edit_of, missing_file_of
 from dsgen.validation.subject import shown
 
 _KINDS = {
     **dict.fromkeys(("onnx-file", "tlt-encoded-model", "model-file", "uff-file"), "model"),
+    "custom-network-config": "model",
     **dict.fromkeys(("onnxFile", "tltEncodedModel", "uffFile", "modelEngineFile"), "model"),
     **dict.fromkeys(("custom-lib-path", "path"), "library"),
     **dict.fromkeys(("uri", "list"), "video"),
@@ -25,13 +26,29 @@ _HELP = {
 _SEVERITIES = ("error", "warning", "note")
 _PARENTS_TRIED, _NAMES_SHOWN = 4, 3
 
+Fit = Callable[[Path, Path, Path], bool]
+
+
+def shown_mounts(findings: Sequence[Finding]) -> dict[Path, Path]:
+    """From folders that only the target has, to those here that hold a file named in them."""
+    mounts = _mounts(findings, _has_the_file)
+    return {there: here for there, here in mounts.items() if not exists(there)}
+
+
+def seen_through(mapped: Sequence[Finding], unmapped: Sequence[Finding]) -> list[Finding]:
+    """The findings of a check with the shown mounts, but each missing file as it is written.
+
+    Nobody has confirmed the mounts, so nothing is edited on their account.
+    """
+    edits = {finding: edit_of(finding) for finding in unmapped}
+    others = (replace(f, _edit=edits.get(f)) for f in mapped if not missing_file_of(f))
+    return [*filter(missing_file_of, unmapped), *others]
+
 
 def folded(findings: Sequence[Finding]) -> list[Finding]:
     """The gravest finding of each reason stands for the rest."""
     absent = [(f, missing) for f in findings if (missing := missing_file_of(f))]
-    absolute = [(missing.path, f.file) for f, missing in absent if missing.is_absolute]
-    mounts = dict(filter(None, (_mount(*one, _has_the_file) for one in absolute)))
-    likely = dict(filter(None, (_mount(*one, _has_its_folder) for one in absolute)))
+    mounts, likely = _mounts(findings, _has_the_file), _mounts(findings, _has_its_folder)
     for there in sorted(likely):  # a folder's name alone does not outweigh a mount above it
         if not any(map(there.is_relative_to, mounts)):
             mounts[there] = likely[there]
@@ -52,9 +69,13 @@ def folded(findings: Sequence[Finding]) -> list[Finding]:
     return rest + told + uninstalled[:1]
 
 
-def _mount(
-    path: Path, config: Path, fits: Callable[[Path, Path, Path], bool]
-) -> tuple[Path, Path] | None:
+def _mounts(findings: Sequence[Finding], fits: Fit) -> dict[Path, Path]:
+    absent = ((missing_file_of(finding), finding.file) for finding in findings)
+    found = (_mount(it.path, config, fits) for it, config in absent if it and it.is_absolute)
+    return dict(filter(None, found))
+
+
+def _mount(path: Path, config: Path, fits: Fit) -> tuple[Path, Path] | None:
     """The folder on the target and the one here under which the longest end of `path` fits."""
     folders = list(islice(Path(os.path.realpath(config)).parents, _PARENTS_TRIED))
     for there, here in product(reversed(path.parents[:-1]), folders):

@@ -7,7 +7,7 @@ from dsgen.findings import Finding
 from dsgen.validation.context import Context
 from dsgen.validation.rules.plugins import analytics, converter, inferserver, preprocess, tracker
 from dsgen.validation.rules.plugins.keys import check_plugin_keys
-from dsgen.validation.rules.wiring import batches, devices, order, programs
+from dsgen.validation.rules.wiring import batches, devices, frames, order, programs
 from dsgen.validation.subject import Subject
 from dsgen.validation.wiring import Wiring
 
@@ -21,12 +21,20 @@ RULES: tuple[Callable[[Wiring], Iterable[Finding]], ...] = (
     batches.primary_batch,
     batches.frames_for_the_vic,
     devices.gpus,
+    devices.decoders,
+    devices.other_platform,
+    frames.memory,
+    frames.containers,
+    frames.batches,
+    frames.probed_pixels,
     order.parents,
     order.repeated_ids,
     order.skipped_frames,
     order.untracked_objects,
+    order.added_objects,
     order.too_early,
     order.masks,
+    order.shared_plugin,
     order.tensors,
     preprocess.preprocessors,
     tracker.libraries,

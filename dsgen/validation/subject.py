@@ -153,6 +153,12 @@ class Subject:
     def is_generated(self) -> bool:
         return self.disk.manifest(self.config.source.folder) is not None
 
+    @property
+    def is_derived(self) -> bool:
+        """Whether dsgen chose the preprocessing, which it does not for a model kept as it is."""
+        manifest = self.disk.manifest(self.config.source.folder)
+        return manifest is not None and bool(manifest.decisions)
+
     def generate_command(self, *flags: str) -> str:
         """The command that makes a working bundle from this config's model."""
         model = self.config.file("onnx-file") or self.config.file("model-engine-file")

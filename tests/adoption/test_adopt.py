@@ -121,7 +121,8 @@ def test_a_list_of_sources_that_can_grow(old):
 sensor-id-list=gate;yard\nuse-nvmultiurisrcbin=1\nmax-batch-size=5\nsgie-batch-size=1
 http-port=9100\n[source-attr-all]\nenable=1\ntype=3\nlatency=80\n"""
     Path("old/app.txt").write_text(listed + text[text.index("[streammux]") :])
-    adopted(as_is=True)
+    warnings = adopted(as_is=True).project.warnings
+    assert "DS501" not in [finding.code for finding in warnings]
     app = read_config("new/deepstream_app.txt")
     was = read_config("old/app.txt")["source-list"]
     assert was.items() <= app["source-list"].items()
@@ -328,3 +329,8 @@ def test_a_damaged_set_up_is_adopted_or_refused_and_never_changed(old, data):
         assert dsgen.generate(recipe, engine="skip").written == ()
         shutil.rmtree("new")
     assert contents(old) == before
+
+
+def test_a_kept_model_is_told_of_its_preprocessing(old):
+    edit("old/sgie.txt", "offsets=120;115;100", "offsets=0.4;0.4;0.4")
+    assert "DS711" in [finding.code for finding in adopted(as_is=True).project.warnings]

@@ -4,7 +4,7 @@ import pytest
 
 from dsgen import validate
 from tests.support import save_model
-from tests.validation.setups import group, listed, told
+from tests.validation.setups import ELSEWHERE, group, listed, told
 
 VIDEO = "file:///opt/nvidia/deepstream/deepstream/samples/streams/sample_720p.mp4"
 TRACKER = "/opt/nvidia/deepstream/deepstream/lib/libnvds_nvmultiobjecttracker.so"
@@ -108,7 +108,10 @@ CASES = [
     ({"primary_gie": {"input_tensor_meta": 1}}, "E DS812 input-tensor-meta"),
     ({"primary_gie": {"input_tensor_meta": 1}, "pre_process": {"enable": 1}},
      "E DS802 config-file"),
-    ({"source0": {"type": 1, "camera_width": 640, "camera_height": 480}}, "E DS810 type"),
+    ({"source0": {"type": 1, "camera_fps_n": 30, "camera_fps_d": 1}}, "E DS810 type"),
+    ({"source0": {"type": 1, "camera_width": 640, "camera_height": 480}}, "W DS810 type"),
+    ({"source0": {"type": 1, "camera_width": 640, "camera_height": 480, "camera_fps_d": 1}},
+     "E DS810 type"),
     ({"source0": {"type": 1, "camera_width": 640, "camera_height": 480, "camera_fps_n": 30,
                   "camera_fps_d": 1}}, ""),
     ({"source0": {"type": 4}}, "E DS810 type"),
@@ -228,3 +231,34 @@ def test_masks_that_are_not_drawn(folder, parser, shown, expected):
     first |= {"custom_lib_path": TRACKER, "parse_bbox_instance_mask_func_name": parser}
     app = write_app(folder, first=first, osd={"enable": 1, "display_mask": shown})
     assert told(app) == listed(expected)
+
+
+@pytest.mark.parametrize(
+    ("changes", "platform", "expected"),
+    [
+        ({"sink0": {"enable": 1, "type": 5}}, "dgpu", "E DS107 type"),
+        ({"sink0": {"enable": 1, "type": 5}}, "jetson", ""),
+        ({"streammux": {"nvbuf_memory_type": 4}}, "dgpu", "E DS107 nvbuf-memory-type"),
+        ({"streammux": {"nvbuf_memory_type": 4}}, None, ""),
+        ({"source0": {"gpu_id": 1}}, None, "W DS816 gpu-id"),
+        ({"source0": {"gpu_id": 1, "cudadec_memtype": 2}}, None, ""),
+    ],
+    ids=str,
+)
+def test_the_targets_hardware(folder, changes, platform, expected):
+    found = told(write_app(folder, **changes), platform=platform)
+    assert [f for f in found if "DS214" not in f] == listed(expected)
+
+
+def test_a_jetson_has_one_gpu(folder):
+    app = write_app(folder, application={"global_gpu_id": 1})
+    assert [f for f in told(app, platform="jetson") if "DS107" in f] == ["E DS107 global-gpu-id"]
+
+
+@pytest.mark.parametrize(("count", "expected"), [(1, "W DS606 custom-lib-path"), (3, "")])
+def test_two_darknet_models_on_one_library(folder, count, expected):
+    darknet = {"onnx_file": None, "custom_network_config": "a.cfg", "custom_lib_path": ELSEWHERE}
+    darknet |= {"engine_create_func_name": "NvDsInferYoloCudaEngineGet"}
+    second = {"network_type": 0, "classifier_async_mode": 0, "num_detected_classes": count}
+    found = told(write_app(folder, darknet | second, darknet), skip_files=True, ignore="DS5")
+    assert found == listed(expected)

@@ -239,3 +239,35 @@ def test_a_template_is_judged_only_when_it_is_named(folder):
     template = folder.write("triton.txt", "infer_config {\n  unique_id: ${ID}\n}\n")
     assert [finding.severity for finding in validate(folder.path).findings] == ["note"]
     assert not validate(template).passed()
+
+
+@pytest.mark.parametrize(
+    ("files", "release"),
+    [
+        ({"Dockerfile": "# x\r\nFROM r.example/nvidia/deepstream:6.1.1-devel AS a\r\n"}, "6.1.1"),
+        ({"docker/x.dockerfile": "from r.example/nvidia/deepstream-l4t:5.1-21.02-base"}, "5.1"),
+        ({"Dockerfile": "FROM nvidia/deepstream:7.1-a\nFROM nvidia/deepstream:7.0-a"}, "9.1"),
+        ({"Dockerfile": "FROM nvidia/deepstream:${TAG}"}, "9.1"),
+        ({"Dockerfile": "# FROM nvidia/deepstream:7.1\nFROM ubuntu:22.04"}, "9.1"),
+    ],
+)
+def test_a_dockerfile_names_the_release(folder, files, release):
+    folder.config(name="configs/infer.txt")
+    for name, text in files.items():
+        folder.write(name, text)
+    assert [found.value for found in validate(folder.path).releases] == [release]
+    assert [found.value for found in validate(folder.path, deepstream="8").releases] == ["8.0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("Dockerfile.x86", "FROM ubuntu\nRUN make\n"),
+        ("Makefile", "CUDA_VER ?= 12.6\n"),
+        ("CMakeLists.txt", "project(parser)\n"),
+        ("sound.txt", "[source0]\nenable=1\n[streammux]\nbatch-size=1\n[audio-classifier]\n"),
+    ],
+)
+def test_another_programs_file_is_not_judged(folder, name, text):
+    assert [f.code for f in validate(folder.write(name, text)).findings] == ["DS003"]
+    assert not validate(folder.path).findings

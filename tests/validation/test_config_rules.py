@@ -27,6 +27,8 @@ CASES = [
     ({"is_classifier": 0, "network_type": 0}, "W DS205 is-classifier"),
     ({"more": "batch-size=1"}, "W DS206 batch-size"),
     ({"onnx_file": "m.onnx "}, "E DS207 onnx-file"),
+    ({"onnx_file": "=m.onnx"}, "E DS207 onnx-file"),
+    ({"model_engine_file": "= " + ENGINE}, "W DS207 model-engine-file"),
     ({"labelfile_path": '"labels.txt"'}, "E DS207 labelfile-path"),
     ({"labelfile_path": "labels.txt # names"}, "E DS207 labelfile-path"),
     ({"model_engine_file": ENGINE + " "}, "W DS207 model-engine-file"),

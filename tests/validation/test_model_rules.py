@@ -306,11 +306,34 @@ def test_a_spelt_out_norm_needs_fp32(folder):
             "W DS715 model-color-format",
         ),
         ("i = Identity(x) y = Div(i, most)", {}, ""),
+        ("y = Div(x, most)", {"net_scale_factor": 0.0039}, "W DS715 net-scale-factor"),
     ],
 )
 def test_an_ultralytics_export_takes_0_to_1(folder, nodes, changes, expected):
     of_nodes(folder, nodes, metadata={"author": "Ultralytics"}, most=255.0)
     assert folder.check(**RAW, **changes) == listed(expected)
+
+
+@pytest.mark.parametrize(
+    ("layer", "metadata", "expected"),
+    [
+        ("a", {"stride": "32", "names": "{0: 'cat'}"}, "E DS715 net-scale-factor"),
+        ("/0/model.0/conv/Conv", {}, "W DS715 net-scale-factor"),
+        ("/backbone/stem/conv/Conv", {}, ""),
+    ],
+)
+def test_other_signs_of_ultralytics(folder, layer, metadata, expected):
+    of_nodes(folder, f'["{layer}"] y = Relu(x)', metadata=metadata)
+    assert folder.check(**RAW) == listed(expected)
+
+
+def test_a_builders_own_files_are_looked_for(folder):
+    keys = {"onnx_file": None, "model_engine_file": "model_b1_gpu0_fp16.engine"}
+    keys |= {"engine_create_func_name": "Build", "custom_lib_path": ELSEWHERE}
+    keys |= {"custom_network_config": "net.cfg", "model_file": "labels.txt"}
+    assert folder.check(**keys) == ["W DS301 custom-network-config"]
+    folder.write("net.cfg", "[net]")
+    assert folder.check(**keys) == []
 
 
 ETLT = {

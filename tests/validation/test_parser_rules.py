@@ -206,3 +206,17 @@ def test_a_classifier_with_an_output_for_each_attribute(folder):
     folder.model({"hat": "1", "bag": "1", "age": "3"})
     folder.write("row.txt", "hat\nbag\nyoung;adult;old\n")
     assert folder.check(**CLASSIFIER) == []
+
+
+@pytest.mark.parametrize(("name", "is_told"), [("ParseBoxes", False), ("ParseBox", True)])
+def test_an_uncompiled_parser_is_looked_for_in_its_sources(folder, name, is_told):
+    folder.write("parser/Makefile", "TARGET := libboxes.so\n")
+    folder.write("parser/a.cpp", 'extern "C" bool ParseBoxes(std::vector<NvDsInferLayerInfo>);')
+    found = folder.check(custom_lib_path="parser/libboxes.so", parse_bbox_func_name=name)
+    assert found == ["E DS301 custom-lib-path", *["W DS603 parse-bbox-func-name"] * is_told]
+    assert len(folder.check(custom_lib_path="parser/libother.so", parse_bbox_func_name=name)) == 1
+
+
+def test_the_names_of_the_outputs_stand_in_for_the_model(folder):
+    assert folder.check(skip_files=True, output_blob_names="out0") == ["W DS601 output-blob-names"]
+    assert folder.check(skip_files=True, output_blob_names="a_bbox;a_cov/Sigmoid") == []

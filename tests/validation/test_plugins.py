@@ -42,6 +42,7 @@ def with_preprocess(folder, own=(), region=(), consumes=1):
         ({"consumes": None}, "W DS905 input-tensor-meta"),
         ({"consumes": None, "own": {"target_unique_ids": 7}}, "W DS905 target-unique-ids"),
         ({"own": {"target_unique_ids": 7}}, "E DS812 target-unique-ids"),
+        ({"own": {"enable": 0}}, "E DS812 enable"),
         ({"own": {"tensor_name": "input_1"}}, "E DS903 tensor-name"),
         ({"own": LARGER}, "E DS903 network-input-shape"),
         ({"own": {"processing_width": 64}}, "E DS903 processing-width"),
@@ -207,6 +208,34 @@ def test_inferserver(folder, old, new, expected):
     primary = {"plugin_type": 1, "config_file": "triton.txt"}
     app = write_app(folder, primary_gie=primary, secondary_gie0={"operate_on_class_ids": 2})
     assert told(app) == listed(expected)
+
+
+PBTXT = """name: "cars" backend: "onnxruntime" max_batch_size: 4
+input [{ name: "x" dims: [3, 32, 32] }]
+output [{ name: "cov" dims: [3, 2, 2] }, { name: "bbox" dims: [12, 2, 2] }]
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("", "", ""),
+        ('"cars" backend', '"vans" backend', "E DS909 name"),
+        ('"bbox"', '"boxes"', "E DS909 name"),
+        ("[3, 32, 32]", "[3, 64, 32]", "E DS909 dims"),
+        ("[3, 32, 32]", "[3, -1, -1]", ""),
+        ("max_batch_size: 4", 'default_model_filename: "a.onnx"', "W DS301 default_model_filename"),
+        ("version: -1", "version: 2", "E DS909 version"),
+        ("version: -1", "version: 1", ""),
+        ("preprocess {", "preprocess { tensor_order: TENSOR_ORDER_NHWC", "E DS909 tensor_order"),
+        ("preprocess {", "preprocess { tensor_order: TENSOR_ORDER_LINEAR", ""),
+    ],
+)
+def test_the_model_in_tritons_repository(folder, old, new, expected):
+    (folder.path / "repo/cars/1").mkdir(parents=True)
+    (folder.path / "m.onnx").rename(folder.path / "repo/cars/1/model.onnx")
+    folder.write("repo/cars/config.pbtxt", PBTXT.replace(old, new))
+    assert told(folder.write("triton.txt", TRITON.replace(old, new))) == listed(expected)
 
 
 def test_tritons_config_under_nvinfer_is_one_error(folder):

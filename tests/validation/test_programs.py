@@ -100,6 +100,8 @@ CASES = [
     ("py", "# more", 'tracker.set_property("enable_batch_process", 1)',
      "E DS817 enable-batch-process"),
     ("py", "# more", 'if sys.argv[1]: tracker.set_property("enable_batch_process", 1)', ""),
+    ("py", "# more", 'try: tracker.set_property("enable_past_frame", 1)\n    except TypeError: ...',
+     ""),
     ("py", '"unique-id", 2', '"unique-id", 1', "W DS803 gie-unique-id"),
     ("py", '    sgie.set_property("unique-id", 2)\n', "", "E DS210 gie-unique-id"),
     ("py", 'sgie.set_property("unique-id", 2)', "helpers.configure(sgie)", ""),
@@ -124,6 +126,19 @@ CASES = [
     ("sh", "batch-size=1", "batch-size=3", "W DS805 batch-size"),
     ("sh", "CONFIG=infer", "CONFIG=gone", "E DS301 config-file-path"),
     ("sh", "$CONFIG", "$1", ""),
+    ("sh", "CONFIG=infer", 'CONFIG=$(dirname "$0")/gone', "E DS301 config-file-path"),
+    ("sh", "$CONFIG", '$(cd "$(dirname "$0")" && pwd)/infer.txt', ""),
+    ("sh", "$CONFIG", "$PWD/gone.txt", "E DS301 config-file-path"),
+    ("sh", "batch-size=1 ", "", "W DS813 batch-size"),
+    ("sh", "nvv4l2decoder", "nvv4l2decoder gpu-id=1", "W DS816 gpu-id"),
+    ("sh", "! fakesink", "! nvdsosd gpu-id=1 ! fakesink", "W DS816 gpu-id"),
+    ("sh", "! fakesink", "! nvdsxfer gpu-id=1 p2p-gpu-id=0 ! nvdsosd gpu-id=1 ! fakesink", ""),
+    ("sh", "! fakesink", "! nvdsosd ! videoconvert ! x264enc ! fakesink", "E DS821 x264enc"),
+    ("sh", "! fakesink", "! nvdsosd ! nvvideoconvert ! x264enc ! fakesink", ""),
+    ("sh", "nvv4l2decoder", "avdec_h264 ! queue", "E DS821 nvstreammux"),
+    ("sh", "nvv4l2decoder", "avdec_h264 ! nvvideoconvert", ""),
+    ("sh", "a.h264", "a.MP4", "W DS821 location"),
+    ("sh", "a.h264", "a.mp4 ! qtdemux", ""),
     ("sh", "infer-on-gie-id=1", "infer-on-gie-id=3", "E DS804 infer-on-gie-id"),
     ("sh", "m.sink_0 \\\n  nvstreammux name=m batch-size=1 width=1280 height=720 !", "",
      "E DS813 nvinfer"),
@@ -158,6 +173,58 @@ def test_what_only_a_run_shows_is_a_note(folder):
     folder.config(batch_size=4, network_type=100, output_tensor_meta=1)
     found = {f.code: f.severity for f in validate(path).findings}
     assert found["DS409"] == found["DS003"] == "note" and set(found.values()) == {"note"}
+
+
+@pytest.mark.parametrize(("tiler", "expected"), [("queue", 1), ("nvmultistreamtiler", 0)])
+def test_a_window_takes_no_batch(folder, tiler, expected):
+    ending = f'make("{tiler}", "tiles"), make("nveglglessink", "sink")'
+    path = program(folder, "py", 'make("fakesink", "sink")', ending)
+    folder.write("main.py", path.read_text().replace("[:1]", ""))
+    assert told(path).count("W DS821 nveglglessink") == expected
+
+
+PROBE = """def work(buffer):
+        pyds.{}
+    def probe(pad, info, data):
+        work(info.get_buffer())
+    {}.get_static_pad("src").add_probe(Gst.PadProbeType.BUFFER, probe, 0)"""
+PIXELS, OBJECT = "get_nvds_buf_surface(buffer, 0)", "nvds_add_obj_meta_to_frame(frame, box, None)"
+CONVERTER = 'rgba = make("nvvideoconvert", "rgba"); sgie.link(rgba)\n    '
+UNIFIED = 'rgba.set_property("nvbuf-memory-type", pyds.NVBUF_MEM_CUDA_UNIFIED)\n    '
+
+
+@pytest.mark.parametrize(
+    ("code", "platform", "says"),
+    [
+        (PROBE.format(PIXELS, "sgie"), "jetson", "warning: `get_nvds_buf_surface` reads only RGBA"),
+        (CONVERTER + PROBE.format(PIXELS, "rgba"), "jetson", ""),
+        (CONVERTER + PROBE.format(PIXELS, "rgba"), "dgpu", "warning: on a PC"),
+        (CONVERTER + PROBE.format(PIXELS, "rgba"), None, "note: on a PC"),
+        (CONVERTER + UNIFIED + PROBE.format(PIXELS, "rgba"), "dgpu", ""),
+        (PROBE.format("get_string(0)", "sgie"), "dgpu", ""),
+    ],
+)
+def test_a_probe_that_reads_pixels(folder, code, platform, says):
+    findings = validate(program(folder, "py", "# more", code), platform=platform).findings
+    found = [f"{f.severity}: {f.message}" for f in findings if f.code == "DS819"]
+    assert [text[: len(says)] for text in found] == [says] * bool(says)
+
+
+@pytest.mark.parametrize(
+    ("more", "kind", "is_told"), [("", 100, 1), ("; frame.bInferDone = 1", 100, 0), ("", 0, 0)]
+)
+def test_a_probes_objects_before_a_tracker(folder, more, kind, is_told):
+    path = program(folder, "py", "# more", PROBE.format(OBJECT + more, "pgie"))
+    folder.config(network_type=kind, output_tensor_meta=1)
+    assert told(path) == ["W DS820 nvds_add_obj_meta_to_frame"] * is_told
+
+
+def test_a_config_under_a_containers_mount_is_checked_and_not_edited(folder):
+    path = program(folder, "py", '"infer.txt"', '"/no-such-mount/infer.txt"')
+    text = folder.config(onnx_file="/no-such-mount/m.onnx", num_detected_classes=0).read_text()
+    findings = validate(path, fix=True).findings
+    assert [f.code for f in findings if f.severity == "error"] == ["DS606", "DS301"]
+    assert (folder.path / "infer.txt").read_text() == text
 
 
 def test_a_module_is_followed_from_its_script(folder):

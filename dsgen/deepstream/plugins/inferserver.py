@@ -16,7 +16,7 @@ from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.errors import near_match
 from dsgen.findings import Finding
 
-POSTPROCESS = "infer_config.postprocess"
+PREPROCESS, POSTPROCESS = "infer_config.preprocess", "infer_config.postprocess"
 _FORMS = {
     "t": ("text in quotes", r"[\"'].*"),
     "i": ("a whole number", r"-?(?:0[xX][0-9a-fA-F]{1,16}|[0-9]{1,20})"),

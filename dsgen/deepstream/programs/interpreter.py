@@ -35,6 +35,7 @@ from dsgen.deepstream.topology import Topology
 
 MAX_STEPS = 300_000
 _MAX_DEPTH = 12
+_FEW_STATEMENTS = 3
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -189,7 +190,7 @@ class Interpreter:
                         self._assign(entered.optional_vars, UNKNOWN, scope)
                 return self._block(body, scope)
             case ast.Try(body, handlers, other, final):
-                self._block([*body, *other], scope)
+                self._either(None if _may_be_refused(node) else True, [*body, *other], [], scope)
                 for handler in handlers:
                     self._either(None, handler.body, [], scope)
                 self._block(final, scope)
@@ -454,6 +455,10 @@ class Interpreter:
             default = one_of([UNKNOWN, call.keywords.get("default", UNKNOWN)])
             self._set(self._flags, flag.lstrip("-").replace("-", "_"), default)
         match call.name, call.arguments:
+            case "add_probe", [_, Function() as probe, *_]:
+                self._add_probe(call.receiver, probe)
+            case "gst_pad_add_probe", [pad, _, Function() as probe, *_]:
+                self._add_probe(pad, probe)
             case "setattr", [Scope() as holder, name, value] if is_plain(name):
                 self._set(holder, name, value)
                 return None
@@ -470,6 +475,19 @@ class Interpreter:
             self._gst.expose(call.receiver, call.at, call.guard)
         result = self._gst.result_of(call)
         return Unknown("pipeline") if call.name == "Pipeline" else result
+
+    def _add_probe(self, pad: Any, probe: Function) -> None:
+        """Its calls are those in it, and in the program's own functions that it calls."""
+        functions, calls = [probe], dict[str, Place]()
+        for function in functions:
+            for node in ast.walk(function.node):
+                if isinstance(node, ast.Call) and (name := _last_name(node.func)) not in calls:
+                    calls[name] = function.scope.module.locate(node).about(name)
+                    homes = filter(None, (probe.bound, function.scope))
+                    callees = (self._get(home, name) for home in homes)
+                    functions += (callee for callee in callees if isinstance(callee, Function))
+        for element in filter(None, elements_in(pad)):
+            element.probe_calls |= calls
 
     def _can_enter(self, function: Function) -> bool:
         return function.node not in self._running and len(self._running) < _MAX_DEPTH
@@ -526,6 +544,13 @@ def _open(value: Any) -> None:
     """Code that was not read can reach these elements, though it is not seen to."""
     for element in filter(None, elements_in(value)):
         element.is_open = True
+
+
+def _may_be_refused(node: ast.Try) -> bool:
+    """A few properties in a `try` are those that some releases lack."""
+    calls = (part for line in node.body for part in ast.walk(line) if isinstance(part, ast.Call))
+    sets = any(_last_name(call.func) == "set_property" for call in calls)
+    return sets and len(node.body) <= _FEW_STATEMENTS and bool(node.handlers)
 
 
 def _last_name(node: ast.expr) -> str:

@@ -13,6 +13,12 @@ _QUOTED = r"""(?:"[^"]*"|'[^']*')"""
 _WORD = re.compile(rf"!|(?:{_QUOTED}|\s*[=,]\s*|[^\s!])+")
 _SHELL_COMMAND = re.compile(rf"(?:{_QUOTED}|\\\r?\n|\\.|\$\([^)]*\)|(?!\s#|\d?>)[^\n;|&])*")
 _ASSIGNMENT = re.compile(rf"(?m)^([ \t]*)(?:export +)?(\w+)=({_QUOTED}|\S*)")
+_OWN_FOLDER = re.compile(
+    r"""\$\(cd [^\n]*?dirname [^\n]*?pwd(?: -P)?\)"""
+    r"""|\$\(dirname (?:-- )?"?\$\{?(?:0|BASH_SOURCE)[^)]*\)"""
+    r"|\$\(pwd\)|\$PWD\b|\$\{PWD\}"
+)
+"""A relative path is looked for in the script's folder and the working one anyway."""
 _TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 
@@ -34,7 +40,7 @@ def read_shell(source: Source) -> list[Topology]:
 def _variables(script: str) -> dict[str, str]:
     """Those that are set once, and outside any block."""
     values: dict[str, str] = {}
-    for indent, name, text in _ASSIGNMENT.findall(script):
+    for indent, name, text in _ASSIGNMENT.findall(_OWN_FOLDER.sub(".", script)):
         is_sure = not indent and name not in values
         values[name] = as_text(_expanded(text, values).strip("\"'")) if is_sure else HOLE
     return values
@@ -44,6 +50,7 @@ def _expanded(text: str, variables: dict[str, str]) -> str:
     def value(found: re.Match[str]) -> str:
         return variables.get(found[1] or found[2], HOLE)
 
+    text = _OWN_FOLDER.sub(".", text)
     return re.sub(r"\$\{(\w+)\}|\$(\w+)|\$\{[^}]*\}|\$\([^)]*\)|\$.|`[^`]*`", value, text)
 
 

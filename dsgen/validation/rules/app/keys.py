@@ -169,6 +169,10 @@ def _broker(app: AppConfig, disk: Disk, sink: Section) -> Iterator[Finding]:
         yield from needed_file(
             sink.at(key), resolve(app.source.folder, library, app.path_map), disk
         )
+    if not (sink.value("msg-conv-msg2p-new-api") or sink.value("disable-msgconv")):
+        message = "only events are sent: deepstream-test5-app makes them, and deepstream-app none"
+        help = "with deepstream-app, set `msg-conv-msg2p-new-api=1` to send the objects"
+        yield sink.at("type").note("DS908", message, help)
     yield from _files(app, disk, sink, "msg-broker-config")
     if not sink.value("disable-msgconv"):
         yield from _files(app, disk, sink, *_CONVERTER_FILES)

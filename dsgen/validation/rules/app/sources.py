@@ -52,9 +52,12 @@ def _live_sources(app: AppConfig) -> Iterator[Finding]:
     for feed in app.feeds or ():
         lacking = [key for key in _CAMERA_MODE if not feed.value(key)]
         if feed.value("type") in _CAMERAS and lacking:
-            message = f"the camera has no `{'`, `'.join(lacking)}`, so no mode of it fits"
+            # GStreamer drops a frame rate whose denominator is 0, and so asks for any.
+            is_free = "camera-fps-d" in lacking and set(lacking) <= set(_CAMERA_MODE[2:])
+            effect = "it runs at a frame rate of its own" if is_free else "no mode of it fits"
+            message = f"the camera has no `{'`, `'.join(lacking)}`, so {effect}"
             help = "give the size and frame rate of a mode from `v4l2-ctl --list-formats-ext`"
-            yield feed.at("type").error("DS810", message, help)
+            yield feed.at("type").finding("warning" if is_free else "error", "DS810", message, help)
         elif feed.value("type") == SourceType.RTSP and feed.value("uri", "").startswith("file:"):
             message = "`type=4` takes only an RTSP address, and `uri` is a file"
             yield feed.at("type").error("DS810", message, "set `type=3`")

@@ -18,6 +18,8 @@ from dsgen.findings import Finding, MissingFile, Severity
 from dsgen.validation.disk import Disk
 from dsgen.validation.subject import Subject, shown
 
+_OF_A_BUILDER = ("custom-network-config", "model-file")
+
 
 def unresolvable_paths(subject: Subject) -> Iterator[Finding]:
     """The parser resolves every path, also one that is overridden or never opened."""
@@ -50,6 +52,10 @@ def named_files(subject: Subject) -> Iterator[Finding]:
             yield from _uncompiled(subject, at, path) or needed_file(at, path, subject.disk)
     if (key := config.model_key or "") and (path := config.file(key)):
         yield from _model_file(subject, config.at(key), path)
+    elif subject.has_own_builder and subject.builds:
+        for key in _OF_A_BUILDER:
+            if path := config.file(key):
+                yield from needed_file(config.at(key), path, subject.disk, "warning")
     for key, setting in config.settings.items():
         if KEYS[key].kind == "path" and not subject.release_is_guess:
             yield from other_release_folder(setting.at, subject.release, subject.disk)
@@ -134,6 +140,8 @@ def _where_it_may_be(at: Place, path: Path, starts_at: str | None) -> str:
     written = at.text.strip("\"'").removeprefix("file://")
     if written.startswith("~") or "$" in written:
         return "DeepStream expands neither `~` nor `$VAR`; write the path out"
+    if written.startswith("/") and path.parts[:2] != Path(written).parts[:2]:
+        return "`--map` has led here: put the file there, or correct the path"
     if written.startswith("/"):
         logged = as_logged(path)
         cut = f" (the log will show only {quoted(str(logged))})" if logged != path else ""

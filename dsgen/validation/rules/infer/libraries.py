@@ -31,6 +31,16 @@ def exported_functions(subject: Subject) -> Iterator[Finding]:
             severity: Severity = "error" if is_needed else "warning"
             message = f"the library does not export {quoted(name)}"
             yield config.at(key).finding(severity, "DS603", message, _what_it_has(name, exports))
+        elif exports is None and (words := _words_in_sources(subject)) and name not in words:
+            message = f"the sources beside the library do not have {quoted(name)}"
+            yield config.at(key).warning("DS603", message, _what_it_has(name, words))
+
+
+def _words_in_sources(subject: Subject) -> frozenset[str] | None:
+    library = subject.config.file("custom-lib-path")
+    if library is None or subject.presence("custom-lib-path") != "missing":
+        return None
+    return subject.disk.words_in_sources(library)
 
 
 def parser_of_another_type(subject: Subject) -> Iterator[Finding]:

@@ -56,6 +56,21 @@ def parser_against_outputs(subject: Subject) -> Iterator[Finding]:
             yield at.error("DS604" if name else "DS601", message, help)
 
 
+def parser_without_outputs(subject: Subject) -> Iterator[Finding]:
+    """What the config alone says of a model that is not here."""
+    config, names = subject.config, subject.config["output-blob-names"]
+    key = PARSER_KEYS[NetworkType.DETECTOR]
+    if config.network_type != NetworkType.DETECTOR or config[key] or subject.model:
+        return
+    help = f"set `{key}` and `custom-lib-path`, or `network-type=100` for raw outputs"
+    if names and not any("cov" in name for name in names):
+        message = "the built-in parser needs an output with `cov` in its name, and none here has it"
+        yield config.at("output-blob-names").warning("DS601", message, help)
+    elif not names and config["output-tensor-meta"]:
+        message = "the built-in parser runs as well, and fails unless this is a DetectNet_v2 model"
+        yield config.at("output-tensor-meta").note("DS601", message, help)
+
+
 def class_count(subject: Subject) -> Iterator[Finding]:
     config, at = subject.config, subject.config.at(_CLASSES)
     if not config.finds_objects:

@@ -1,6 +1,7 @@
 """DS71x: normalisation, which is `net-scale-factor * (pixel - offsets)` on pixels of 0 to 255."""
 
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +14,14 @@ from dsgen.validation.rules.infer.inputs import geometry_fault
 from dsgen.validation.subject import Subject
 
 if TYPE_CHECKING:
-    from dsgen.model.graph import Graph
+    from dsgen.model.graph import Graph, Node
 
 _SCALE = "net-scale-factor"
 _BY_255 = "0.00392156862745098"
 _IMAGENET_RGB = (123.675, 116.28, 103.53)
+_CHANGE_PIXELS = ("Mul", "Div", "Sub", "Add", "BatchNormalization", "Gather", "Split")
+_FIRST_LAYER = re.compile(r"(?:^|[./])model\.0[./]conv[./]")
+"""As Ultralytics' code and its forks name it, under whichever export script."""
 
 
 def scale_and_offsets(subject: Subject) -> Iterator[Finding]:
@@ -35,42 +39,66 @@ def scale_and_offsets(subject: Subject) -> Iterator[Finding]:
                 f"`offsets` has {len(offsets)} of {channels} values, so nvinfer does not start"
             )
             yield at.error("DS710", message, "give one for each channel, joined by `;`")
-    elif not subject.is_generated:  # there the values were derived, not typed
+    elif not subject.is_derived:
         yield from _likely_slips(subject, scale, offsets)
 
 
 def exporters_range(subject: Subject) -> Iterator[Finding]:
-    """Ultralytics signs its exports, and all of them take RGB from 0 to 1."""
-    config, graph = subject.config, getattr(subject.onnx, "graph", None)
-    if graph is None or subject.is_generated or config["input-tensor-from-meta"]:
+    """Every export of Ultralytics' code takes RGB from 0 to 1."""
+    config, graph = subject.config, _graph_on_pixels(subject)
+    if graph is None or any(node.op in _CHANGE_PIXELS for node in _first_nodes(graph)):
         return
     is_signed = "ultralytics" in graph.metadata.get("author", "").lower()
-    if not is_signed or not graph.inputs or _scales_itself(graph):
+    is_signed |= {"stride", "names"} <= graph.metadata.keys()  # YOLOv5's exporter
+    names = (name for node in _first_nodes(graph) for name in (node.name, node.input(1)))
+    if not (is_signed or any(map(_FIRST_LAYER.search, names))):
         return
+    who = "an Ultralytics model" if is_signed else "a model with Ultralytics' layers usually"
     scale = config[_SCALE]
     if 0 < scale <= 2 and not math.isclose(scale, 1 / 255, rel_tol=0.1):
-        message = "an Ultralytics model takes pixels from 0 to 1, and with this "
+        message = f"{who} takes pixels from 0 to 1, and with this "
         message += f"`{_SCALE}` they span {255 * scale:.3g}"
-        edit = None if any(config["offsets"]) else subject.edit(_SCALE, _BY_255)
-        severity: Severity = "error" if scale > 0.1 else "warning"
+        edit = subject.edit(_SCALE, _BY_255) if is_signed and not any(config["offsets"]) else None
+        # An adopted model keeps its faults, and is told of them.
+        is_sure = is_signed and scale > 0.1 and not subject.is_generated
+        severity: Severity = "error" if is_sure else "warning"
         yield config.at(_SCALE).finding(severity, "DS715", message, f"set it to {_BY_255}", edit)
     elif any(config["offsets"]):
-        message = "an Ultralytics model takes pixels from 0 to 1, with no mean taken off"
+        message = f"{who} takes pixels from 0 to 1, with no mean taken off"
         yield config.at("offsets").warning("DS715", message, "remove `offsets`")
     if config.color_format == ColorFormat.BGR:
-        message = "an Ultralytics model takes RGB, and gets BGR"
+        message = f"{who} takes RGB, and gets BGR"
         yield config.at("model-color-format").warning("DS715", message, "set it to 0")
 
 
-def _scales_itself(graph: "Graph") -> bool:
-    """Whether arithmetic or a change of channels comes before the first weights."""
+def scaled_twice(subject: Subject) -> Iterator[Finding]:
+    graph = _graph_on_pixels(subject)
+    if graph is None or not math.isclose(subject.config[_SCALE], 1 / 255, rel_tol=0.1):
+        return
+    for node in (node for node in _first_nodes(graph) if node.op in ("Div", "Mul")):
+        number = graph.constants.get(node.input(1))
+        wanted = 255 if node.op == "Div" else 1 / 255
+        is_one = number is not None and number.size == 1 and number.is_numpy
+        if number and is_one and math.isclose(number.array.item(), wanted, rel_tol=0.01):
+            message = f"the graph divides the pixels by 255, and `{_SCALE}` has done so already"
+            yield subject.config.at(_SCALE).warning("DS715", message, "set it to 1")
+            return
+
+
+def _graph_on_pixels(subject: Subject) -> "Graph | None":
+    """One that gets the pixels as somebody has typed their preprocessing."""
+    graph: Graph | None = getattr(subject.onnx, "graph", None)
+    is_typed = not (subject.is_derived or subject.config["input-tensor-from-meta"])
+    return graph if graph and graph.inputs and is_typed else None
+
+
+def _first_nodes(graph: "Graph") -> "list[Node]":
+    """Those that read the image's values as they came."""
     nodes = list(graph.consumers.get(graph.inputs[0].name, ()))
     for node in nodes:
-        if node.op in ("Mul", "Div", "Sub", "Add", "BatchNormalization", "Gather", "Split"):
-            return True
         if node.op in KEEPS_VALUES:
             nodes += graph.consumers.get(node.outputs[0], ())
-    return False
+    return nodes
 
 
 def mean_file(subject: Subject) -> Iterator[Finding]:

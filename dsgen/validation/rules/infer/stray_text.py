@@ -1,4 +1,4 @@
-"""DS207: blanks, quotes and comments that a key file makes part of a name or a path."""
+"""DS207: stray characters and comments that a key file makes part of a name or a path."""
 
 import re
 
@@ -44,7 +44,9 @@ def stray_text(
     ):
         return None
     what = (
-        "comment"
+        "second equals sign"
+        if str(setting.value).startswith("=")
+        else "comment"
         if remark is not None
         else "quoting"
         if bare + '"' in at.text or bare + "'" in at.text
@@ -60,6 +62,7 @@ def stray_text(
 
 
 def _bare(text: str, key: Key) -> tuple[str, str | None]:
+    text = text.lstrip("= \t") if text.startswith("=") else text
     bare, remark = split_remark(text)
     if key.name.endswith("func-name") and (glued := re.fullmatch(r"(\w+)[#;](.*)", text)):
         return glued[1], glued[2] or None

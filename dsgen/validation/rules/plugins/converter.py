@@ -20,6 +20,10 @@ def sensors(wiring: Wiring) -> Iterator[Finding]:
                 "DS908", message, "name its config, or use payload type 1"
             )
         for plugin in (p for p in wiring.of("converter") if p.element is element):
+            for name in ("place", "analytics"):
+                if not any(section.enabled for section in plugin.of(f"{name}*")):
+                    message = f"this file enables no [{name}0], so each message lacks that part"
+                    yield element.place("config").note("DS908", message, "add the group")
             known = {section.group.name for section in plugin.of("sensor*") if section.enabled}
             count = wiring.sources_of(element) or 0
             # A program, or a source's `camera-id`, may number the sensors in its own way.

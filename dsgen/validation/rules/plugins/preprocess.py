@@ -30,7 +30,7 @@ def preprocessors(wiring: Wiring) -> Iterator[Finding]:
         if plugin.element:
             yield from _streams(wiring, plugin)
             yield from _consumers(wiring, plugin, own)
-    yield from _unfed(wiring, plugins)
+    yield from _unfed(wiring, wiring.of("preprocess"))
 
 
 def _geometry(own: Section) -> Iterator[Finding]:
@@ -124,12 +124,13 @@ def _unfed(wiring: Wiring, plugins: list[Plugin]) -> Iterator[Finding]:
             and wiring.lacks_before(gie.element, "nvdsvideotemplate")
         )
         number = gie.value("gie-unique-id")
-        if (
-            is_seen
-            and number
-            and gie.value(_FROM_META)
-            and not any(number in own.value(_TARGETS, ()) for own in known)
-        ):
+        if not (is_seen and number and gie.value(_FROM_META)):
+            continue
+        feeders = [own for own in known if number in own.value(_TARGETS, ())]
+        if feeders and not any(own.value("enable", 1) for own in feeders):
+            message = f"{gie.element.name} waits for a tensor, and its preprocessor is switched off"
+            yield feeders[0].at("enable").error("DS812", message, "set `enable=1`")
+        elif not feeders:
             message = f"{gie.element.name} waits for a tensor, and its id {number} is no target"
             yield known[-1].at(_TARGETS).error("DS812", message, f"add {number} to `{_TARGETS}`")
 

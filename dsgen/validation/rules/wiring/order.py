@@ -1,6 +1,7 @@
 """DS80x: whether each element gets what it works on, and its results are used."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 from dsgen.deepstream.topology import GIES
 from dsgen.deepstream.vocabulary import NetworkType
@@ -8,6 +9,8 @@ from dsgen.findings import Finding, Severity
 from dsgen.validation.wiring import Gie, Wiring
 
 _ID, _PARENT, _CLASSES = "gie-unique-id", "operate-on-gie-id", "operate-on-class-ids"
+_YOLO_BUILDER = "NvDsInferYoloCudaEngineGet"
+_ADDS_AN_OBJECT = "nvds_add_obj_meta_to_frame"
 _DRAWN_AS_POINTS = ("pose", "face", "landmark", "keypoint", "kpt")
 """Parsers of such names carry points in the mask, and the display would show noise."""
 
@@ -31,9 +34,8 @@ def parents(wiring: Wiring) -> Iterator[Finding]:
 def _no_objects(wiring: Wiring, gie: Gie, named: list[Gie]) -> Finding:
     wanted, at = gie.value(_PARENT), gie.config.at(_PARENT, "process-mode")
     later = (wiring.gies.get(element) for element in wiring.topology.downstream(gie.element))
-    detector = next(
-        (g for g in later if g and g.may_find_objects and wanted in (-1, g.value(_ID))), None
-    )
+    finders = (g for g in later if g and g.may_find_objects and not g.is_on_objects)
+    detector = next((g for g in finders if wanted in (-1, g.value(_ID))), None)
     if detector and wiring.topology.is_program:
         message = f"{gie.element.name} comes before its detector {detector.element.name}"
         return gie.element.at.error("DS804", f"{message}, so nothing is inferred", "link it behind")
@@ -45,8 +47,9 @@ def _no_objects(wiring: Wiring, gie: Gie, named: list[Gie]) -> Finding:
     else:
         message = f"no GIE marks its objects with the id {wanted}"
         help = f"give the parent's `{_ID}`"
-    severity: Severity = "warning" if wiring.topology.may_add_objects else "error"
-    return at.finding(severity, "DS804", f"{message}, so nothing is inferred", help)
+    if wiring.topology.may_add_objects:
+        return at.note("DS804", f"{message}, so it gets only objects that other code adds", help)
+    return at.error("DS804", f"{message}, so nothing is inferred", help)
 
 
 def _absent_classes(gie: Gie, parent: Gie) -> Iterator[Finding]:
@@ -98,6 +101,22 @@ def untracked_objects(wiring: Wiring) -> Iterator[Finding]:
             yield config.at("secondary-reinfer-interval").warning("DS808", message, "add a tracker")
 
 
+def added_objects(wiring: Wiring) -> Iterator[Finding]:
+    """nvinfer marks a frame as inferred only where it has parsed the outputs itself."""
+    topology = wiring.topology
+    for tracker in topology.of("nvtracker"):
+        before = wiring.gies_before(tracker)
+        if not before or any(gie.config.network_type != NetworkType.OTHER for gie in before):
+            continue
+        probes = (element.probe_calls for element in (tracker, *topology.upstream(tracker)))
+        at = next(filter(None, (calls.get(_ADDS_AN_OBJECT) for calls in probes)), None)
+        is_marked = at and ("bInferDone" in at.source.text or topology.mentions("bInferDone"))
+        if at and not is_marked and not topology.of("nvdspostprocess"):
+            message = f"{tracker.name} drops these objects: their frame is not marked as inferred"
+            help = "set the frame's `bInferDone`, and fill each object's `detector_bbox_info`"
+            yield at.warning("DS820", message, help)
+
+
 def too_early(wiring: Wiring) -> Iterator[Finding]:
     """An element that works on objects, linked before anything finds them."""
     topology = wiring.topology
@@ -137,6 +156,26 @@ def masks(wiring: Wiring) -> Iterator[Finding]:
             ):
                 message = f"{gie.element.name} gives a class map, which [osd] does not draw"
                 yield displays[0].at.warning("DS815", message, "enable [segvisual]")
+
+
+def shared_plugin(wiring: Wiring) -> Iterator[Finding]:
+    """DeepStream-Yolo builds a Darknet model around a plugin that holds its class count."""
+    builders = [
+        gie
+        for gie in wiring.gies.values()
+        if gie.config.function("engine-create-func-name") == _YOLO_BUILDER
+        and "custom-network-config" in gie.config
+        and "onnx-file" not in gie.config
+    ]
+    for one, other in combinations(builders, 2):
+        libraries = {gie.config.file("custom-lib-path") for gie in (one, other)}
+        counts = {gie.config["num-detected-classes"] for gie in (one, other)}
+        if len(libraries) == 1 and len(counts) == 2:
+            message = f"{one.element.name} and {other.element.name} share one YOLO plugin, "
+            message += "so one may run with the other's class count"
+            help = "give this one a copy of the library, with another YOLOLAYER_PLUGIN_VERSION"
+            yield other.config.at("custom-lib-path").warning("DS606", message, help)
+            return
 
 
 def tensors(wiring: Wiring) -> Iterator[Finding]:

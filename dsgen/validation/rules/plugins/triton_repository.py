@@ -1,0 +1,149 @@
+"""DS909: nvinferserver's config, against the model in Triton's repository."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dsgen.deepstream.app.config import Section
+from dsgen.deepstream.plugins.config import Plugin
+from dsgen.deepstream.plugins.inferserver import PREPROCESS, as_nvinfer
+from dsgen.deepstream.syntax.document import Document, Entry, quoted
+from dsgen.deepstream.syntax.prototext import unquoted
+from dsgen.deepstream.syntax.settings import Setting
+from dsgen.errors import DsgenError, near_match
+from dsgen.findings import Finding, Severity
+from dsgen.model.tensors import shape_text
+from dsgen.validation.engine_fit import size_text
+from dsgen.validation.rules.infer.files import needed_file
+from dsgen.validation.rules.plugins.files import plugin_file
+from dsgen.validation.wiring import Wiring
+
+if TYPE_CHECKING:
+    from dsgen.model.info import ModelInfo
+
+_CHANNELS = (1, 3, 4)
+
+
+def check_repository(wiring: Wiring, plugin: Plugin, backend: str) -> Iterator[Finding]:
+    disk, own = wiring.context.disk, plugin.section(backend)
+    repository, name = plugin.section(f"{backend}.model_repo"), own.value("model_name")
+    texts = repository.value("root", ())
+    if not texts or any("://" in text for text in texts):  # a server or a bucket has the model
+        return
+    roots = [plugin.locate(text) for text in texts]
+    if not all(disk.presence(root) == "present" for root in roots):
+        for text in texts:
+            one = repository._replace(settings={"root": Setting(text, repository.at("root"))})
+            yield from plugin_file(wiring, plugin, one, "root")
+    elif folder := next((r / name for r in roots if disk.presence(r / name) == "present"), None):
+        model = disk.prototext(folder / "config.pbtxt")
+        faults = list(_versions(own, folder))
+        if model and not model.findings:
+            faults += _against_model(wiring, plugin, model)
+            faults += _axis_order(plugin, model)
+            faults += _against_files(wiring, model, folder)
+        yield from (f if plugin.is_used else replace(f, severity="warning") for f in faults)
+    else:
+        near = near_match(name[:100], (other for root in roots for other in _folders(root)))
+        help = f"did you mean {quoted(near)}?" if near else "put the model's folder there"
+        severity: Severity = "error" if plugin.is_used else "warning"
+        message = f"the model repository has no folder {quoted(name)}"
+        yield own.at("model_name").finding(severity, "DS909", message, help)
+
+
+def _against_model(wiring: Wiring, plugin: Plugin, model: Document) -> Iterator[Finding]:
+    gie = wiring.gies.get(plugin.element) if plugin.element else None
+    config, entry = (
+        gie.config if gie else as_nvinfer(plugin),
+        model.groups[""].get("max_batch_size"),
+    )
+    most = int(entry.text[:9]) if entry and entry.text and entry.text.isdecimal() else 0
+    if 0 < most < config.batch_size and not (gie and "batch-size" in gie.unknown):
+        message = f"the batch is {config.batch_size} but config.pbtxt allows at most {most}"
+        yield config.at("batch-size").error("DS909", message, "make `max_batch_size` agree in both")
+    named: list[tuple[str, Section, str]] = [
+        ("input", plugin.section(PREPROCESS), "tensor_name"),
+        ("input", plugin.section("infer_config.backend.inputs"), "name"),
+        ("output", plugin.section("infer_config.backend.outputs"), "name"),
+    ]
+    for side, section, key in named:
+        known = [unquoted(entry.at_value.text) for entry in _entries(model, side, "name")]
+        for entry in section.group.entries if known else ():
+            if entry.key == key and entry.text and unquoted(entry.text) not in known:
+                message = f"the model's config.pbtxt has no {side} {quoted(unquoted(entry.text))}"
+                yield entry.at_value.error("DS909", message, f"it has {quoted(', '.join(known))}")
+
+
+def _versions(own: Section, folder: Path) -> Iterator[Finding]:
+    """A fresh clone has no version at all, which says nothing of the config."""
+    versions = [name for name in _folders(folder) if name.isdecimal()]
+    wanted = own.value("version", -1)
+    if versions and wanted > 0 and str(wanted) not in versions:
+        message = f"the model has no version {wanted}"
+        yield own.at("version").error("DS909", message, "give -1 for the newest")
+
+
+def _axis_order(plugin: Plugin, model: Document) -> Iterator[Finding]:
+    own, dims = plugin.section(PREPROCESS), _dims_of_the_input(model)
+    axis = {"TENSOR_ORDER_LINEAR": -3, "TENSOR_ORDER_NHWC": -1}.get(own.value("tensor_order"))
+    if axis and len(dims) >= 3 and dims[axis] not in _CHANNELS and dims[-4 - axis] in _CHANNELS:
+        message = f"`tensor_order` does not fit the input's {size_text(dims)} in config.pbtxt"
+        help = f"set it to TENSOR_ORDER_{'NHWC' if axis == -3 else 'LINEAR'}"
+        yield own.at("tensor_order").error("DS909", message, help)
+
+
+def _against_files(wiring: Wiring, model: Document, folder: Path) -> Iterator[Finding]:
+    for entry in _entries(model, "", "name"):
+        if unquoted(entry.at_value.text) not in ("", folder.name):
+            message = "Triton refuses a model whose `name` is not that of its folder"
+            yield entry.at_value.error("DS909", message, f"write {quoted(folder.name)}")
+    backends = (
+        e.at_value.text for key in ("platform", "backend") for e in _entries(model, "", key)
+    )
+    versions = [name for name in _folders(folder) if name.isdecimal()]
+    if not versions or not any("onnxruntime" in text for text in backends):
+        return
+    named = _entries(model, "", "default_model_filename")
+    name = unquoted(named[0].at_value.text) if named else "model.onnx"
+    path = folder / max(versions, key=int) / name
+    if wiring.context.disk.presence(path) == "missing":
+        at = (named[0].at_value if named else model.source.top).about("default_model_filename")
+        help = "put the model there, or give its file's name in `default_model_filename`"
+        yield from needed_file(at, path, wiring.context.disk, "warning", help)
+    elif not isinstance(onnx := wiring.context.disk.onnx(path), DsgenError):
+        yield from _against_onnx(model, onnx)
+
+
+def _against_onnx(model: Document, onnx: "ModelInfo") -> Iterator[Finding]:
+    for side, tensors in ("input", onnx.inputs), ("output", onnx.outputs):
+        names = [tensor.name for tensor in tensors]
+        for at in (entry.at_value for entry in _entries(model, side, "name")):
+            if unquoted(at.text) not in names:
+                message = f"the ONNX file has no {side} {quoted(unquoted(at.text))}"
+                yield at.error("DS909", message, f"it has {quoted(', '.join(names))}")
+    dims, shape = _dims_of_the_input(model), onnx.inputs[0].shape if onnx.inputs[:1] else None
+    pairs = zip(dims[::-1], (shape or ())[::-1], strict=False)
+    if shape and len(onnx.inputs) == 1 and any(a > 0 and b not in (None, a) for a, b in pairs):
+        message = f"`dims` is {size_text(dims)} but the ONNX file takes {shape_text(shape)}"
+        help = "give its shape, without the batch if `max_batch_size` is above 0"
+        yield _entries(model, "input", "dims")[0].at_value.error("DS909", message, help)
+
+
+def _dims_of_the_input(model: Document) -> tuple[int, ...]:
+    """Empty where there are several inputs, or where Triton reshapes the one."""
+    texts = [entry.at_value.text for entry in _entries(model, "input", "dims")]
+    is_plain = len(_entries(model, "input", "name")) == 1 and "input.reshape" not in model.groups
+    are_numbers = all(re.fullmatch("-?[0-9]{1,9}", text) for text in texts)
+    return tuple(map(int, texts)) if is_plain and are_numbers else ()
+
+
+def _entries(model: Document, message: str, key: str) -> list[Entry]:
+    group = model.groups.get(message)
+    return [entry for entry in (group.entries if group else ()) if entry.key == key and entry.text]
+
+
+def _folders(root: Path) -> list[str]:
+    return next((folders for _, folders, _ in os.walk(root)), [])
