@@ -27,7 +27,9 @@ _NUMBERED_GROUPS = r"source[0-9]+|sink[0-9]+"
 _OTHER_PROGRAMS_GROUPS = "audio-classifier|components"
 """Of deepstream-audio, and of Graph Composer."""
 _BUILD_FILES = re.compile(r"dockerfile|^makefile|^cmakelists|^(?:docker-)?compose\b")
-_ELEMENTS = re.compile(r"\bnv(?:infer(?:server)?(?:bin)?|streammux|tracker|dspreprocess)\b")
+_ELEMENTS = re.compile(
+    r"\bnv(?:(?:infer(?:server)?|tracker|multiurisrc)(?:bin)?|streammux|dspreprocess|dsanalytics)\b"
+)
 
 _PLUGINS: Mapping[PluginKind, Callable[[Source], bool]] = {
     "inferserver": lambda s: bool(re.search(rf"{_START}infer_config\s*:?\s*\{{", s.text)),
@@ -66,7 +68,7 @@ def kind_when_named(source: Source) -> Kind:
 def kind_when_found(source: Source) -> Kind | None:
     """Judged by the look of the text, so that a config with bad syntax is still found."""
     if is_program(source):
-        return "program" if _ELEMENTS.search(source.text) else None
+        return "program" if names_an_element(source) else None
     has_model = _has_key(source, _MODEL_KEYS)
     if not has_model and (
         plugin := next((k for k, is_it in _PLUGINS.items() if is_it(source)), None)
@@ -81,6 +83,10 @@ def kind_when_found(source: Source) -> Kind | None:
         has_model and _has_key(source, "gie-unique-id") and not _has_group(source, _APP_GROUPS)
     )
     return "nvinfer" if lacks_only_its_group and source.path.name != "dsgen.ini" else None
+
+
+def names_an_element(source: Source) -> bool:
+    return _ELEMENTS.search(source.text) is not None
 
 
 def is_program(source: Source) -> bool:

@@ -68,14 +68,21 @@ class System(NamedTuple):
     files: Sequence[NamedFile] = ()
 
 
-def read_project(reader: Reader, paths: Sequence[Path]) -> list[System]:
-    """A config that an application or a program loads is not also taken on its own."""
-    return _Project(reader, paths).systems()
+def read_project(
+    reader: Reader, paths: Sequence[Path], followed: dict[Path, list[Topology]]
+) -> list[System]:
+    """A config that an application or a program loads is not also taken on its own.
+
+    `followed` keeps each program's pipelines for a later call, since following it is slow.
+    """
+    return _Project(reader, paths, followed).systems()
 
 
 class _Project:
-    def __init__(self, reader: Reader, paths: Sequence[Path]) -> None:
-        self._reader, self._paths = reader, paths
+    def __init__(
+        self, reader: Reader, paths: Sequence[Path], followed: dict[Path, list[Topology]]
+    ) -> None:
+        self._reader, self._paths, self._followed = reader, paths, followed
         self._found = reader.found(paths, CONFIG_SUFFIXES + PROGRAM_SUFFIXES)
         self._loaded: set[Path] = set()
 
@@ -135,7 +142,9 @@ class _Project:
             if source.real_path in reached and not is_named and source.real_path not in scripts:
                 continue
             try:
-                topologies = [t for t in follow.read(source) if t.has_deepstream]
+                if source.path not in self._followed:
+                    self._followed[source.path] = follow.read(source)
+                topologies = [t for t in self._followed[source.path] if t.has_deepstream]
             except DsgenError as error:
                 if is_named or source in programs:
                     tell = source.top.error if is_named else source.top.note

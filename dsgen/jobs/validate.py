@@ -14,6 +14,7 @@ from dsgen.deepstream.project import read_project
 from dsgen.deepstream.reader import Reader
 from dsgen.deepstream.releases import Release, choose_release, release_named
 from dsgen.deepstream.syntax.document import Source
+from dsgen.deepstream.topology import Topology
 from dsgen.errors import DsgenError
 from dsgen.findings import Edit, Finding, edit_of
 from dsgen.validation.checks import check_system
@@ -89,6 +90,7 @@ class _Run:
         self._paths, self._disk, self._path_map, self._ignore = paths, disk, path_map, ignore
         self._platform = platform
         self._release = choose_release(deepstream)
+        self._followed: dict[Path, list[Topology]] = {}
         self._in_images: dict[Path, Decision[Release] | None] = {}
 
     def check(self, drafts: Mapping[Path, str]) -> tuple[Validation, Mapping[Path, Source]]:
@@ -106,7 +108,7 @@ class _Run:
         reader = Reader(lambda folder: self._release_in(folder).value, path_map, drafts)
         findings: list[Finding] = []
         releases = []
-        for system in read_project(reader, self._paths):
+        for system in read_project(reader, self._paths, self._followed):
             release = self._release_in(system.source.folder)
             releases.append(Decision(str(release.value), release.origin, release.reason))
             findings += check_system(system, Context(self._disk, release.is_guess, self._platform))

@@ -4,15 +4,15 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dsgen.deepstream.kinds import C_SUFFIXES
+from dsgen.deepstream.kinds import C_SUFFIXES, names_an_element
 from dsgen.deepstream.programs.assembly import TooLarge
 from dsgen.deepstream.programs.c import read_c
-from dsgen.deepstream.programs.interpreter import Interpreter, Module
+from dsgen.deepstream.programs.interpreter import Importer, Interpreter, Module
 from dsgen.deepstream.programs.launch import read_shell
 from dsgen.deepstream.syntax.document import Place, Source
 from dsgen.deepstream.topology import Topology
@@ -31,6 +31,7 @@ class ProgramReader:
     def __init__(self, open_file: Opener) -> None:
         self._open = open_file
         self._modules: dict[Path, Module | None] = {}
+        self._imports: dict[Source, list[tuple[str, int]]] = {}
 
     def read(self, source: Source) -> list[Topology]:
         def importer(importing: Source, name: str, level: int) -> Module | None:
@@ -42,11 +43,25 @@ class ProgramReader:
         try:
             if not (is_c or _is_python(source)):
                 return read_shell(source)
-            return [
-                Interpreter(read_c(source) if is_c else _read_python(source), importer).topology()
-            ]
+            main = read_c(source) if is_c else _read_python(source)
+            is_worth_it = is_c or self._reaches_an_element(main, importer)
+            return [Interpreter(main, importer).topology()] if is_worth_it else []
         except (TooLarge, RecursionError, MemoryError):
             raise DsgenError("the program is too large to follow", "name its configs") from None
+
+    def _reaches_an_element(self, main: Module, importer: Importer) -> bool:
+        """Most scripts of a large project do not, and following one takes far longer than this."""
+        queue, seen = [main], {main.source}
+        for module in queue:
+            if names_an_element(module.source):
+                return True
+            if module.source not in self._imports:
+                self._imports[module.source] = list(_imports_of(module))
+            found = (importer(module.source, *name) for name in self._imports[module.source])
+            for other in filter(None, found):
+                queue += [other] * (other.source not in seen)
+                seen.add(other.source)
+        return False
 
     def _module_at(self, path: Path) -> Module | None:
         path = Path(os.path.normpath(path))
@@ -56,6 +71,14 @@ class ProgramReader:
                 if source:
                     self._modules[path] = (_read_python if _is_python(source) else read_c)(source)
         return self._modules[path]
+
+
+def _imports_of(module: Module) -> Iterator[tuple[str, int]]:
+    for node in (node for statement in module.body for node in ast.walk(statement)):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, 0) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module or "", node.level
 
 
 def _places_of(name: str, level: int, folder: Path, main: Path, is_c: bool) -> list[Path]:
