@@ -1,5 +1,6 @@
 """The one set-up that a path stands for."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from dsgen.decision import Decision
 from dsgen.deepstream.app.config import AppConfig
+from dsgen.deepstream.dockerfiles import release_of_image
 from dsgen.deepstream.paths import PathMap
 from dsgen.deepstream.reader import Instance, Reader, Setup
 from dsgen.deepstream.releases import Release, choose_release, release_named
@@ -22,6 +24,8 @@ def read_original(
 ) -> tuple[Setup, Decision[Release]]:
     """The primary comes first. Refuses what DeepStream itself would not read."""
     release = choose_release(deepstream)
+    home = Path(os.path.realpath(path if path.is_dir() else path.parent))
+    release = (release.is_guess and release_of_image(home, [path])) or release
     setup = _chosen(path, release.value, path_map)
     if release.is_guess and (named := _release_in_paths(setup)):
         release = Decision(named, "side file", "the configs' paths name it")
@@ -93,5 +97,6 @@ def _check_models(app: AppConfig, instances: Sequence[Instance]) -> None:
             help = "correct its `config-file`"
             if text.startswith("/"):
                 help += f", or say where that folder is here: --map {Path(text).parent}=FOLDER"
+                help += " (`dsgen validate` looks for it)"
             cause = f"the nvinfer config of [{gie.group.name}] is missing: `{text}`"
             raise DsgenError(cause.removesuffix(": ``"), help, app.source.path)

@@ -12,7 +12,9 @@ from dsgen.deepstream.reader import MAX_CONFIG_BYTES
 from dsgen.deepstream.releases import Release, release_named
 from dsgen.errors import DsgenError
 
-_IMAGE = re.compile(r"(?im)^[ \t\ufeff]*from\s.*?nvidia/deepstream(?:-l4t)?[:@]([0-9.]*)")
+_IMAGE = re.compile(r"nvidia/deepstream(?:-l4t)?[:@]([0-9.]*)|^\$")
+"""An image that is a variable, or has no version, gives an empty tag."""
+_BACKUPS = (".old", ".bak", ".orig")
 _NAMES = ("*[Dd]ockerfile*", "docker/*[Dd]ockerfile*")
 
 
@@ -31,6 +33,14 @@ def release_of_image(folder: Path, named: Sequence[Path]) -> Decision[Release] |
 
 
 def _tags_in(folder: Path) -> Iterator[tuple[str, str]]:
-    for path in filter(is_file, sorted(path for name in _NAMES for path in folder.glob(name))):
-        with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
-            yield from ((tag, path.name) for tag in _IMAGE.findall(file.read(MAX_CONFIG_BYTES)))
+    paths = (path for name in _NAMES for path in folder.glob(name) if path.suffix not in _BACKUPS)
+    for path in sorted(filter(is_file, paths)):
+        with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+            images = _images(file.read(MAX_CONFIG_BYTES))
+            yield from ((tag, path.name) for image in images for tag in _IMAGE.findall(image))
+
+
+def _images(text: str) -> Iterator[str]:
+    defaults = dict(re.findall(r"""(?im)^[ \t]*arg[ \t]+(\w+)=["']?([^\s"']*)""", text))
+    for image in re.findall(r"(?im)^[ \t]*from[ \t]+(?:--\S+[ \t]+)?(\S+)", text):
+        yield re.sub(r"\$\{?(\w+)\}?", lambda found: defaults.get(found[1], "$"), image)

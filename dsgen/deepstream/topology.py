@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dsgen.deepstream.syntax.document import Place, Source
 from dsgen.deepstream.syntax.key import Value
@@ -28,6 +28,14 @@ class Assignment(NamedTuple):
     """Whether it is made whenever the element is."""
 
 
+class Probe(NamedTuple):
+    is_at_input: bool
+    calls: dict[str, Place]
+    """By name, in the probe and in the program's own functions that it calls."""
+    sources: frozenset[Source]
+    """The files that have that code."""
+
+
 @dataclass(eq=False)
 class Element:
     factory: str
@@ -41,8 +49,9 @@ class Element:
     """Code that was not read gets the element, and may set or link anything."""
     sources: int | None = None
     """How many streams enter a muxer."""
-    probe_calls: dict[str, Place] = field(default_factory=dict)
-    """The functions that the probes on its pads call."""
+    probes: list[Probe] = field(default_factory=list)
+    placed_by: Literal["add", "description"] | None = None
+    """How a program gets it into a bin. A description also links pads that appear later."""
 
     @property
     def role(self) -> str:
@@ -93,10 +102,20 @@ class Topology:
 
     def mentions(self, words: str) -> bool:
         sources = {self.source, *(element.at.source for element in self.elements)}
+        sources.update(*(probe.sources for element in self.elements for probe in element.probes))
         return any(words in source.text for source in sources)
 
     def of(self, *factories: str) -> list[Element]:
         return [element for element in self.elements if element.role in factories]
+
+    def probes_that_call(self, name: str) -> list[tuple[Element, Probe]]:
+        return [(e, probe) for e in self.elements for probe in e.probes if name in probe.calls]
+
+    def is_new_muxer(self, element: Element) -> bool:
+        """It has no size, GPU or memory of its own."""
+        has_config = any(key in element.properties for key in ("config-file", "config-file-path"))
+        is_chosen = "width" not in element.properties and self.mentions("USE_NEW_NVSTREAMMUX")
+        return element.factory == "nvstreammux" and (has_config or is_chosen)
 
     def upstream(self, element: Element, until: Sequence[str] = ()) -> list[Element]:
         """The nearest first. The walk ends behind an element of the factories `until`."""
@@ -104,6 +123,9 @@ class Topology:
 
     def downstream(self, element: Element, until: Sequence[str] = ()) -> list[Element]:
         return list(_walk(element, self._after, until))
+
+    def before(self, element: Element) -> list[Element]:
+        return self._before.get(element, [])
 
     def after(self, element: Element) -> list[Element]:
         return self._after.get(element, [])

@@ -18,6 +18,7 @@ from dsgen.errors import DsgenError
 _DAMAGE = (ELFError, ConstructError, struct.error, ValueError, OverflowError, AssertionError)
 _MAX_SYMBOLS = 200_000
 _MAX_SOURCES = 200
+_SOURCE_ELSEWHERE = re.compile(r"\.\./\S*\.(?:cpp|cc|cu|c)\b")
 _BUILD_FILES = ("Makefile", "CMakeLists.txt")
 
 
@@ -36,10 +37,12 @@ def words_in_sources(library: Path) -> frozenset[str] | None:
     """Those of the parser sources that build the library, in its folder or the one above."""
     name = library.stem.removeprefix("lib")
     for folder in islice(library.parents, 2):
-        if any(re.search(rf"{re.escape(name)}\b", _text(folder / file)) for file in _BUILD_FILES):
-            texts = list(map(_text, islice(candidates(folder, C_SUFFIXES), _MAX_SOURCES + 1)))
-            if len(texts) <= _MAX_SOURCES and any("NvDsInferLayerInfo" in text for text in texts):
-                return frozenset(word for text in texts for word in re.findall(r"\w+", text))
+        rules = "\n".join(_text(folder / file) for file in _BUILD_FILES)
+        if re.search(rf"{re.escape(name)}\b", rules) and not _SOURCE_ELSEWHERE.search(rules):
+            paths = list(islice(candidates(folder, C_SUFFIXES), _MAX_SOURCES + 1))
+            text = "\n".join(map(_text, paths)) if len(paths) <= _MAX_SOURCES else ""
+            if "NvDsInferLayerInfo" in text and not re.search(r"\w *## *\w", text):
+                return frozenset(re.findall(r"\w+", text))
     return None
 
 

@@ -8,7 +8,7 @@ from itertools import islice, product
 from pathlib import Path
 
 from dsgen.deepstream.paths import as_logged, exists
-from dsgen.findings import Finding, edit_of, missing_file_of
+from dsgen.findings import Finding, missing_file_of
 from dsgen.validation.subject import shown
 
 _KINDS = {
@@ -38,11 +38,17 @@ def shown_mounts(findings: Sequence[Finding]) -> dict[Path, Path]:
 def seen_through(mapped: Sequence[Finding], unmapped: Sequence[Finding]) -> list[Finding]:
     """The findings of a check with the shown mounts, but each missing file as it is written.
 
-    Nobody has confirmed the mounts, so nothing is edited on their account.
+    Nobody has confirmed the mounts, so nothing fails or is edited on their account.
     """
-    edits = {finding: edit_of(finding) for finding in unmapped}
-    others = (replace(f, _edit=edits.get(f)) for f in mapped if not missing_file_of(f))
+    sure = {finding: finding for finding in unmapped}
+    others = (sure.get(f) or _assumed(f) for f in mapped if not missing_file_of(f))
     return [*filter(missing_file_of, unmapped), *others]
+
+
+def _assumed(finding: Finding) -> Finding:
+    help = f"{finding.help} (this assumes the `--map` that dsgen suggests)"
+    severity = "warning" if finding.severity == "error" else finding.severity
+    return replace(finding, severity=severity, help=help, _edit=None)
 
 
 def folded(findings: Sequence[Finding]) -> list[Finding]:

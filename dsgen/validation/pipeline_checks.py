@@ -7,7 +7,7 @@ from dsgen.findings import Finding
 from dsgen.validation.context import Context
 from dsgen.validation.rules.plugins import analytics, converter, inferserver, preprocess, tracker
 from dsgen.validation.rules.plugins.keys import check_plugin_keys
-from dsgen.validation.rules.wiring import batches, devices, frames, order, programs
+from dsgen.validation.rules.wiring import batches, devices, frames, metadata, order, programs
 from dsgen.validation.subject import Subject
 from dsgen.validation.wiring import Wiring
 
@@ -15,6 +15,8 @@ RULES: tuple[Callable[[Wiring], Iterable[Finding]], ...] = (
     programs.files,
     programs.unknown_values,
     programs.property_names,
+    programs.assembly,
+    programs.addresses,
     batches.no_muxer,
     batches.muxer_batch,
     batches.muxer_size,
@@ -23,15 +25,17 @@ RULES: tuple[Callable[[Wiring], Iterable[Finding]], ...] = (
     devices.gpus,
     devices.decoders,
     devices.other_platform,
-    frames.memory,
+    frames.formats,
     frames.containers,
     frames.batches,
     frames.probed_pixels,
+    metadata.added_objects,
+    metadata.read_tensors,
+    metadata.events,
     order.parents,
     order.repeated_ids,
     order.skipped_frames,
     order.untracked_objects,
-    order.added_objects,
     order.too_early,
     order.masks,
     order.shared_plugin,

@@ -334,3 +334,8 @@ def test_a_damaged_set_up_is_adopted_or_refused_and_never_changed(old, data):
 def test_a_kept_model_is_told_of_its_preprocessing(old):
     edit("old/sgie.txt", "offsets=120;115;100", "offsets=0.4;0.4;0.4")
     assert "DS711" in [finding.code for finding in adopted(as_is=True).project.warnings]
+
+
+def test_the_project_is_for_the_release_of_the_dockerfile(old):
+    Path("old/Dockerfile").write_text("FROM nvidia/deepstream:7.0-triton-multiarch\n")
+    assert adopted(as_is=True).deepstream.value == "DeepStream 7.0"

@@ -32,6 +32,7 @@ BROKER = {
     "msg_broker_proto_lib": TRACKER.replace("nvmultiobjecttracker", "kafka_proto"),
     "msg_broker_conn_str": "host;9092",
 }
+STREAM = {"enable": 1, "type": 4}
 THIRD = {**APP["secondary_gie0"], "gie_unique_id": 3}
 
 
@@ -121,7 +122,11 @@ CASES = [
     ({"sink0": {"enable": 1, "type": 3, "output_file": "out.mp4"}}, ""),
     ({"sink0": {"enable": 1, "type": 2, "source_id": 1}, "tiled_display": {"enable": 1}},
      "W DS818 source-id"),
-    ({"sink0": {"enable": 1, "type": 2, "source_id": 1}, "tiled_display": {"enable": 0}}, ""),
+    ({"sink0": {"enable": 1, "type": 2, "source_id": 1}}, "W DS818 source-id"),
+    ({"sink0": {"enable": 1, "type": 2, "source_id": 1}, **TWO, "primary_gie": AT_TWO}, ""),
+    ({"sink0": {**STREAM, "udp_port": 5400}, "sink1": {**STREAM, "udp_port": 5400}},
+     "W DS818 udp-port"),
+    ({"sink0": {**STREAM, "udp_port": 5400}, "sink1": {**STREAM, "udp_port": 5401}}, ""),
     ({"source0": {"uri": "/videos/a.mp4"}}, "E DS810 uri"),
     ({"source0": {"uri": "rtsp://me:p%40ss@camera/1"}}, "E DS810 uri"),
     ({"source0": {"uri": "rtsp://me:p%40ss@camera/1", "type": 2}}, ""),

@@ -248,6 +248,9 @@ def test_a_template_is_judged_only_when_it_is_named(folder):
         ({"docker/x.dockerfile": "from r.example/nvidia/deepstream-l4t:5.1-21.02-base"}, "5.1"),
         ({"Dockerfile": "FROM nvidia/deepstream:7.1-a\nFROM nvidia/deepstream:7.0-a"}, "9.1"),
         ({"Dockerfile": "FROM nvidia/deepstream:${TAG}"}, "9.1"),
+        ({"Dockerfile": "ARG TAG=7.1-triton\nFROM nvidia/deepstream:${TAG}"}, "7.1"),
+        ({"Dockerfile": "FROM ${BASE}", "Dockerfile.nano": "FROM nvidia/deepstream:6.0"}, "9.1"),
+        ({"Dockerfile.old": "FROM nvidia/deepstream:6.0"}, "9.1"),
         ({"Dockerfile": "# FROM nvidia/deepstream:7.1\nFROM ubuntu:22.04"}, "9.1"),
     ],
 )

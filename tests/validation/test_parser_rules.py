@@ -220,3 +220,12 @@ def test_an_uncompiled_parser_is_looked_for_in_its_sources(folder, name, is_told
 def test_the_names_of_the_outputs_stand_in_for_the_model(folder):
     assert folder.check(skip_files=True, output_blob_names="out0") == ["W DS601 output-blob-names"]
     assert folder.check(skip_files=True, output_blob_names="a_bbox;a_cov/Sigmoid") == []
+
+
+def test_an_uncompiled_parser_needs_c_linkage(folder):
+    folder.write("parser/Makefile", "TARGET := libboxes.so\n")
+    folder.write("parser/a.cpp", "bool Parse(std::vector<NvDsInferLayerInfo>);")
+    keys = {"custom_lib_path": "parser/libboxes.so", "parse_bbox_func_name": "Parse"}
+    assert "W DS603 parse-bbox-func-name" in folder.check(**keys)
+    folder.write("parser/Makefile", "libboxes.so: a.cpp ../common/b.cpp\n")
+    assert "W DS603 parse-bbox-func-name" not in folder.check(**keys)

@@ -71,6 +71,9 @@ gst-launch-1.0 -e filesrc location=a.h264 ! h264parse ! nvv4l2decoder ! m.sink_0
   nvtracker ll-lib-file={TRACKER} ! \\
   nvinfer config-file-path=sub/second.txt unique-id=2 infer-on-gie-id=1 process-mode=2 ! fakesink
 """
+READS = 'source = make("uridecodebin", "b"); source.link(mux); source.set_property("uri", '
+DECODER = "filesrc location=a.h264 ! h264parse ! nvv4l2decoder"
+SENDS = "! nvmsgconv payload-type=1 msg2p-newapi=1 ! nvmsgbroker proto-lib=libnvds_kafka_proto.so"
 PROGRAMS = {"py": PYTHON, "c": C, "sh": SHELL}
 
 
@@ -115,8 +118,14 @@ CASES = [
     ("py", '"nvinfer", "pgie"', '"nvinferserver", "pgie"', "E DS902 config-file-path"),
     ("py", '"nvinfer", "pgie"', '"nvinferserver" if sys.argv[1] else "nvinfer", "pgie"', ""),
     ("py", '    mux.set_property("width", 1280)\n', "", "W DS813 width"),
+    ("py", "# more", f'{READS}"file://a.mp4")', "W DS810 uri"),
+    ("py", "# more", f'{READS}"file://" + os.path.abspath("a.mp4"))', ""),
     ("py", "def main():", "def main(:", "E DS001 None"),
+    ("py", "# more", 'os.system("gst-launch-1.0 udpsrc ! nvtracker ll-lib-file=a.so ! fakesink")',
+     "E DS813 nvtracker"),
+    ("py", "# more", 'show("gst-launch-1.0 udpsrc ! nvtracker ll-lib-file=a.so ! fakesink")', ""),
     ("c", "batch = 1", "batch = 2", "W DS805 batch-size"),
+    ("c", "batch = 1;", 'batch = 2; tiler.getProperty ("rows", batch);', ""),
     ("c", "// more", 'g_object_set (pgie, "unique-id", 5, NULL);', "E DS804 infer-on-gie-id"),
     ("c", "// more", 'g_object_set (pgie, "unique-id", atoi (argv[1]), NULL);', ""),
     ("c", "// more", '#if 0\ng_object_set (pgie, "unique-id", 5, NULL);\n#endif', ""),
@@ -137,6 +146,17 @@ CASES = [
     ("sh", "! fakesink", "! nvdsosd ! nvvideoconvert ! x264enc ! fakesink", ""),
     ("sh", "nvv4l2decoder", "avdec_h264 ! queue", "E DS821 nvstreammux"),
     ("sh", "nvv4l2decoder", "avdec_h264 ! nvvideoconvert", ""),
+    ("sh", "! fakesink", "! nvv4l2h264enc ! qtmux ! fakesink", "E DS821 qtmux"),
+    ("sh", "! fakesink", "! nvv4l2h264enc ! h264parse ! qtmux ! fakesink", ""),
+    ("sh", "! fakesink", "! nvv4l2h265enc ! rtph264pay ! fakesink", "E DS821 rtph264pay"),
+    ("sh", "filesrc location=a.h264", "rtspsrc", "E DS821 h264parse"),
+    ("sh", "filesrc location=a.h264", "rtspsrc ! rtph264depay", ""),
+    ("sh", "! fakesink", "! nvmsgconv payload-type=1 ! nvmsgbroker", "W DS908 nvmsgconv"),
+    ("sh", "! fakesink", f"{SENDS} conn-str='a;9092'", ""),
+    ("sh", "! fakesink", f"{SENDS} conn-str=a:9092", "E DS908 conn-str"),
+    ("sh", DECODER, "uridecodebin uri=file://a.mp4", "W DS810 uri"),
+    ("sh", DECODER, "uridecodebin uri=/v/a.mp4", "W DS810 uri"),
+    ("sh", DECODER, "uridecodebin uri=file:///v/a.mp4", ""),
     ("sh", "a.h264", "a.MP4", "W DS821 location"),
     ("sh", "a.h264", "a.mp4 ! qtdemux", ""),
     ("sh", "infer-on-gie-id=1", "infer-on-gie-id=3", "E DS804 infer-on-gie-id"),
@@ -219,11 +239,57 @@ def test_a_probes_objects_before_a_tracker(folder, more, kind, is_told):
     assert told(path) == ["W DS820 nvds_add_obj_meta_to_frame"] * is_told
 
 
+@pytest.mark.parametrize(("pad", "is_told"), [("src", 0), ("sink", 1)])
+def test_objects_that_come_after_the_tracker(folder, pad, is_told):
+    path = program(folder, "py", "# more", PROBE.format(OBJECT, "tracker"))
+    folder.write("main.py", path.read_text().replace('"src").add', f'"{pad}").add'))
+    folder.config(network_type=100, output_tensor_meta=1)
+    assert len(told(path)) == is_told
+
+
+@pytest.mark.parametrize(("attaches", "is_told"), [(0, 1), (1, 0)])
+def test_a_probe_that_reads_tensors(folder, attaches, is_told):
+    path = program(folder, "py", "# more", PROBE.format("get_nvds_LayerInfo(meta, 0)", "pgie"))
+    folder.config(output_tensor_meta=attaches)
+    assert told(path) == ["W DS612 get_nvds_LayerInfo"] * is_told
+
+
+BUILT = """import gi
+def make(factory):
+    return Gst.ElementFactory.make(factory)
+source, queue = make("uridecodebin"), make("queue")
+mux = make("nvstreammux")
+os.environ["USE_NEW_NVSTREAMMUX"] = "yes"
+for element in (source, queue, mux):
+    pipeline.add(element)
+source.connect("pad-added", lambda _, pad: None)
+source.link(queue)
+queue.link(mux)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lines"),
+    [("", "", []), ("queue, mux)", "queue)", [5]), ('"pad-added"', '"drained"', [4])],
+)
+def test_a_link_that_fails_is_told_where_its_element_is_named(folder, old, new, lines):
+    findings = validate(folder.write("main.py", BUILT.replace(old, new))).findings
+    assert [(f.code, f.line) for f in findings] == [("DS822", line) for line in lines]
+
+
+def test_the_new_muxer_has_no_gpu_of_its_own(folder):
+    path = program(folder, "sh", " width=1280 height=720", "")
+    text = path.read_text().replace("CONFIG=", "export USE_NEW_NVSTREAMMUX=yes\nCONFIG=")
+    folder.write("main.sh", text.replace("$CONFIG", "$CONFIG gpu-id=1"))
+    assert "DS81" not in str(told(path))
+
+
 def test_a_config_under_a_containers_mount_is_checked_and_not_edited(folder):
     path = program(folder, "py", '"infer.txt"', '"/no-such-mount/infer.txt"')
     text = folder.config(onnx_file="/no-such-mount/m.onnx", num_detected_classes=0).read_text()
     findings = validate(path, fix=True).findings
-    assert [f.code for f in findings if f.severity == "error"] == ["DS606", "DS301"]
+    found = [(f.code, f.severity) for f in findings if f.severity != "note"]
+    assert found == [("DS606", "warning"), ("DS301", "error")]
     assert (folder.path / "infer.txt").read_text() == text
 
 
@@ -259,3 +325,11 @@ def test_a_damaged_program_gives_findings_and_no_exception(project, suffix, data
     text = text[:start] + text[moved : moved + data.draw(st.integers(0, 40))] + text[start + 9 :]
     for finding in validate(project.write(f"cut.{suffix}", text), skip_files=True).findings:
         assert 1 <= finding.line <= finding.file.read_text().count("\n") + 1
+
+
+def test_a_codec_that_the_program_chooses_is_not_held_against_it(folder):
+    code = """enc = make("nvv4l2h264enc" if sys.argv[1] else "nvv4l2h265enc", "enc")
+    enc.link(make("h264parse", "parser"))"""
+    assert told(program(folder, "py", "# more", code)) == []
+    fixed = code.replace("sys.argv[1]", "False")
+    assert told(program(folder, "py", "# more", fixed)) == ["E DS821 h264parse"]

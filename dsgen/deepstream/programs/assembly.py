@@ -17,6 +17,7 @@ class TooLarge(Exception):
 
 class Pad(NamedTuple):
     element: Element
+    is_input: bool
 
 
 class Assembly:
@@ -51,6 +52,10 @@ class Assembly:
                 self._name(element, value)
             else:
                 self._cells[element].setdefault(name, Cell()).write(guard, (value, at.about(name)))
+
+    def add(self, values: list[Any]) -> None:
+        for element in filter(None, (one for value in values for one in elements_in(value))):
+            element.placed_by = element.placed_by or "add"
 
     def link(self, chain: list[Any], at: Place) -> None:
         ends = [[e or self.make("", None, at) for e in elements_in(part)] for part in chain]

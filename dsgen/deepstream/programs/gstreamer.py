@@ -22,8 +22,9 @@ _C_PREFIX = re.compile(r"(?:g_object|g_signal|gst_element|gst_pad|gst_bin|gst_ut
 _CASTS = ("G_OBJECT", "GST_OBJECT", "GST_ELEMENT", "GST_BIN", "GST_ELEMENT_CAST", "object_ref")
 _FACTORY = re.compile(r"nv[a-z0-9]+|queue|tee|capsfilter|[a-z0-9]+(?:src|sink|parse|decodebin)")
 _MAKER = re.compile("make|create|element|elm", re.I)
+_RUNS_A_COMMAND = re.compile(r"system|run|split|[Pp]open|(?:check_)?call|\w*output|\w*_shell")
 _HARMLESS = re.compile(
-    r"add|add_many|remove|g?_?print.*|g?et(?:_.*)?|.*unref|set_state|sync_state_with_parent"
+    r"remove|g?_?print.*|g?et(?:_.*)?|.*unref|set_state|sync_state_with_parent"
     r"|isinstance|all|any|info|debug|warning|error|write|send_event|find_property|add_probe"
     r"|release_request_pad|GST_[A-Z_]+"
 )
@@ -34,6 +35,8 @@ class GStreamer:
         self.assembly = assembly
         self.texts: list[Place] = []
         """The literals so far that may be pieces of a description."""
+        self.callers: list[Place] = []
+        """The calls of the program's own functions that are under way."""
 
     def result_of(self, call: Call) -> Any:
         call = _as_method(call)
@@ -43,7 +46,10 @@ class GStreamer:
                 return value
             case "make", [factory, *rest] if getattr(receiver, "name", "") == "ElementFactory":
                 name = next(iter(rest), call.keywords.get("name"))
-                return one_of(assembly.make(one, name, at, guard) for one in options(factory))
+                made = (
+                    assembly.make(f, name, self._naming(f, at), guard) for f in options(factory)
+                )
+                return one_of(made)
             case "parse_launch" | "parse_bin_from_description", [text, *_]:
                 self._describe(as_text(text), call)
             case "set_property" | "set_object_arg", [name, value]:
@@ -53,7 +59,11 @@ class GStreamer:
             case "set", [str(), _, *_]:
                 self._set_all(receiver, call, 0)
             case "add", [str(factory), name, *_] if _FACTORY.fullmatch(factory):
-                self._set_all(assembly.make(factory, name, at, guard), call, 2)
+                element = assembly.make(factory, name, at, guard)
+                element.placed_by = "description"
+                self._set_all(element, call, 2)
+            case "add" | "add_many", values:
+                assembly.add(values)
             case "link", [str() | Items(), *_]:
                 self._link_by_name(call)
             case "link" | "link_many" | "LINK_ELEMENT", others:
@@ -67,9 +77,9 @@ class GStreamer:
                 assembly.request(other, pad or "sink_%u", guard)
             case "get_request_pad" | "request_pad_simple" | "request_pad", [pad, *_]:
                 assembly.request(receiver, pad, guard)
-                return _pads(receiver)
-            case "get_static_pad", _:
-                return _pads(receiver)
+                return _pads(receiver, pad)
+            case "get_static_pad", [pad, *_]:
+                return _pads(receiver, pad)
             case "get_by_name", [str(name)]:
                 return assembly.named.get(name, UNKNOWN)
             case _:
@@ -86,12 +96,17 @@ class GStreamer:
                     self.expose(inner, at, guard, depth - 1)
                 forget(option)
 
+    def _naming(self, factory: Any, at: Place) -> Place:
+        """A helper makes every element in one line, so the call that names the factory is meant."""
+        quoted = re.compile(f"[\"']{re.escape(as_text(factory))}[\"']")
+        return next((one for one in (at, *self.callers[::-1]) if quoted.search(one.text)), at)
+
     def _foreign(self, call: Call) -> Any:
         values = [*call.arguments, *call.keywords.values()]
         texts = [value for value in values[:3] if isinstance(value, str)]
         if _HARMLESS.fullmatch(call.name):
             return UNKNOWN
-        for text in texts:
+        for text in texts if _RUNS_A_COMMAND.fullmatch(call.name) else ():
             if command := COMMAND.search(text):
                 self._describe(text[command.end() :], call)
         self.expose(values, call.at, call.guard, depth=3)
@@ -142,5 +157,6 @@ def _as_method(call: Call) -> Call:
     return call._replace(name=name, receiver=receiver, arguments=arguments, places=call.places[1:])
 
 
-def _pads(receiver: Any) -> Any:
-    return one_of(Pad(element) if element else UNKNOWN for element in elements_in(receiver))
+def _pads(receiver: Any, name: Any) -> Any:
+    is_input = as_text(name).startswith("sink")
+    return one_of(Pad(one, is_input) if one else UNKNOWN for one in elements_in(receiver))

@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from dsgen.deepstream.programs import library
-from dsgen.deepstream.programs.assembly import Assembly, TooLarge, elements_in
+from dsgen.deepstream.programs.assembly import Assembly, Pad, TooLarge, elements_in
 from dsgen.deepstream.programs.gstreamer import GStreamer
 from dsgen.deepstream.programs.values import (
     HOLE,
@@ -31,7 +31,7 @@ from dsgen.deepstream.programs.values import (
     truth,
 )
 from dsgen.deepstream.syntax.document import Place, Source
-from dsgen.deepstream.topology import Topology
+from dsgen.deepstream.topology import Probe, Topology
 
 MAX_STEPS = 300_000
 _MAX_DEPTH = 12
@@ -443,9 +443,16 @@ class Interpreter:
             more = value if isinstance(value, dict) else {UNKNOWN: UNKNOWN}
             keywords.update({keyword.arg: value} if keyword.arg else more)
         if isinstance(callee, Function) and self._can_enter(callee):
-            return self._invoke(callee, arguments, keywords)
+            self._gst.callers.append(scope.module.locate(node))
+            result = self._invoke(callee, arguments, keywords)
+            self._gst.callers.pop()
+            return result
         if isinstance(callee, Scope) and callee.is_class:
             return self._construct(callee, arguments, keywords)
+        if scope.module.is_c and name.startswith("get"):  # C++ may take a variable by reference
+            for variable in (one.id for one in node.args if isinstance(one, ast.Name)):
+                if isinstance(self._get(scope, variable), int):
+                    self._set(scope, variable, UNKNOWN)
         at = scope.module.locate(node)
         return self._foreign(Call(name, receiver, [*arguments], keywords, at, places, self._guard))
 
@@ -477,7 +484,6 @@ class Interpreter:
         return Unknown("pipeline") if call.name == "Pipeline" else result
 
     def _add_probe(self, pad: Any, probe: Function) -> None:
-        """Its calls are those in it, and in the program's own functions that it calls."""
         functions, calls = [probe], dict[str, Place]()
         for function in functions:
             for node in ast.walk(function.node):
@@ -486,8 +492,10 @@ class Interpreter:
                     homes = filter(None, (probe.bound, function.scope))
                     callees = (self._get(home, name) for home in homes)
                     functions += (callee for callee in callees if isinstance(callee, Function))
-        for element in filter(None, elements_in(pad)):
-            element.probe_calls |= calls
+        sources = frozenset(function.scope.module.source for function in functions)
+        for one in options(pad):
+            if isinstance(one, Pad):
+                one.element.probes.append(Probe(one.is_input, calls, sources))
 
     def _can_enter(self, function: Function) -> bool:
         return function.node not in self._running and len(self._running) < _MAX_DEPTH

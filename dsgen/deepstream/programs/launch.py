@@ -80,6 +80,7 @@ def describe(
         else:
             factory = "capsfilter" if "/" in word else word
             part = assembly.make(factory, None, finder.find(word), guard)
+            part.placed_by = "description"
         if is_linked and chains:
             chains[-1].append(part)
         else:

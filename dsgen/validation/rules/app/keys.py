@@ -25,6 +25,7 @@ from dsgen.deepstream.syntax.edits import removed, respellings, split_remark, wi
 from dsgen.deepstream.vocabulary import SinkType, SourceType
 from dsgen.findings import Finding, Severity
 from dsgen.validation.disk import Disk
+from dsgen.validation.rules.app.sinks import kafka_address
 from dsgen.validation.rules.infer.files import needed_file, other_release_folder
 from dsgen.validation.rules.infer.keys import renamed, repeated_keys, suggestion
 from dsgen.validation.rules.infer.stray_text import stray_text
@@ -176,17 +177,8 @@ def _broker(app: AppConfig, disk: Disk, sink: Section) -> Iterator[Finding]:
     yield from _files(app, disk, sink, "msg-broker-config")
     if not sink.value("disable-msgconv"):
         yield from _files(app, disk, sink, *_CONVERTER_FILES)
-    address = sink.value("msg-broker-conn-str", "")
-    if (
-        "kafka" in library
-        and address
-        and not re.fullmatch(r"[^;:<>]+;[0-9]+(;.*)?", address.strip())
-    ):
-        message = "Kafka's adapter needs `host;port` in `msg-broker-conn-str`"
-        severity: Severity = "warning" if "<" in address else "error"  # NVIDIA's placeholder
-        yield sink.at("msg-broker-conn-str").finding(
-            severity, "DS908", message, "write it so, with `;`"
-        )
+    key = "msg-broker-conn-str"
+    yield from kafka_address(library, sink.value(key, ""), sink.at(key))
 
 
 def _files(app: AppConfig, disk: Disk, section: Section, *keys: str) -> Iterator[Finding]:

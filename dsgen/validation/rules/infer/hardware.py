@@ -13,7 +13,9 @@ _LARGEST_FACTOR = _SMALLEST_SIDE = 16
 
 
 def jetson_only(subject: Subject) -> Iterator[Finding]:
-    config = subject.config
+    config, element = subject.config, subject.instance.element
+    if element and len(element.properties.get("config-file-path", ())) > 1:
+        return  # a program may choose this config only on a Jetson
     if config[_HARDWARE] == _VIC:
         message = f"`{_HARDWARE}` is 2 (VIC), which nvinfer refuses except on a Jetson"
         if subject.platform == "dgpu":

@@ -34,6 +34,9 @@ def exported_functions(subject: Subject) -> Iterator[Finding]:
         elif exports is None and (words := _words_in_sources(subject)) and name not in words:
             message = f"the sources beside the library do not have {quoted(name)}"
             yield config.at(key).warning("DS603", message, _what_it_has(name, words))
+        elif exports is None and words and "extern" not in words:
+            message = f'the sources have no `extern "C"`, so nvinfer cannot find {quoted(name)}'
+            yield config.at(key).warning("DS603", message, "declare the function so")
 
 
 def _words_in_sources(subject: Subject) -> frozenset[str] | None:

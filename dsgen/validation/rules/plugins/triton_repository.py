@@ -104,7 +104,11 @@ def _against_files(wiring: Wiring, model: Document, folder: Path) -> Iterator[Fi
         e.at_value.text for key in ("platform", "backend") for e in _entries(model, "", key)
     )
     versions = [name for name in _folders(folder) if name.isdecimal()]
-    if not versions or not any("onnxruntime" in text for text in backends):
+    if (
+        not versions
+        or "version_policy" in model.groups
+        or not any("onnxruntime" in text for text in backends)
+    ):
         return
     named = _entries(model, "", "default_model_filename")
     name = unquoted(named[0].at_value.text) if named else "model.onnx"

@@ -18,11 +18,10 @@ def muxer_batch(wiring: Wiring) -> Iterator[Finding]:
 
 def muxer_size(wiring: Wiring) -> Iterator[Finding]:
     for muxer in wiring.topology.of("nvstreammux"):
-        is_new = any(key in muxer.properties for key in ("config-file", "config-file-path"))
         # deepstream-app's batch is held against its sources.
         needed = ("width", "height", *["batch-size"] * wiring.topology.is_program)
         absent = [key for key in needed if muxer.value(key, 0) == 0]
-        if absent and not is_new and "USE_NEW_NVSTREAMMUX" not in muxer.at.source.text:
+        if absent and not wiring.topology.is_new_muxer(muxer):
             message = f"the muxer has no `{absent[0]}`, without which it does not start"
             help = f"set `{'`, `'.join(absent)}`; only with USE_NEW_NVSTREAMMUX=yes it needs none"
             yield muxer.place(absent[0]).warning("DS813", message, help)

@@ -24,6 +24,8 @@ def gpus(wiring: Wiring) -> Iterator[Finding]:
         makers = [e for e in topology.upstream(element, _MAKE_FRAMES) if e.factory in _MAKE_FRAMES]
         if len(makers) != 1 or makers[0].factory in ("", _MOVES_FRAMES) or makers[0] in told:
             continue
+        if topology.is_new_muxer(makers[0]):
+            continue
         maker, (own, at) = makers[0], _gpu_of(wiring, element)
         theirs = maker.number("gpu-id", 0)
         if None in (own, theirs) or own == theirs:
@@ -42,10 +44,12 @@ def gpus(wiring: Wiring) -> Iterator[Finding]:
 def decoders(wiring: Wiring) -> Iterator[Finding]:
     topology = wiring.topology
     for muxer in topology.of("nvstreammux"):
-        own = muxer.number("gpu-id", 0)
+        own = None if topology.is_new_muxer(muxer) else muxer.number("gpu-id", 0)
         for maker in topology.upstream(muxer, (*_DECODE, *_MAKE_FRAMES)):
             theirs = maker.number("gpu-id", 0)
-            is_shared = maker.number("cudadec-memtype", 0) != 0
+            is_shared = any(
+                maker.number(k, 0) != 0 for k in ("cudadec-memtype", "nvbuf-memory-type")
+            )
             is_camera = maker.value("type") == SourceType.USB and not topology.is_program
             is_decoder = maker.factory in _DECODE and not (is_shared or is_camera)
             if is_decoder and None not in (own, theirs) and own != theirs:

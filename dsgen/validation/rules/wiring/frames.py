@@ -3,20 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from dsgen.deepstream.topology import GIES, MUXERS, Element, Topology
+from dsgen.deepstream.streams import PASS_ANY, bridge, ports_of
+from dsgen.deepstream.topology import MUXERS, Element, Topology
 from dsgen.findings import Finding, Severity
 from dsgen.validation.wiring import Wiring
 
 _CONVERTERS = ("nvvideoconvert", "nvvidconv")
-_PASS_ANY_MEMORY = ("queue", "identity", "capsfilter", "videoconvert", "videoscale", "videorate")
-_ONLY_NVMM = (
-    *("nvstreammux", *GIES, "nvtracker", "nvdspreprocess", "nvdsanalytics", "nvdsosd"),
-    *("nvmultistreamtiler", "nvstreamdemux", "nvv4l2decoder", "nvarguscamerasrc"),
-)
-_ONLY_PLAIN = re.compile(
-    r"(?:x26[45]|openh264|jpeg|png|vp[89]|theora)enc|av(?:enc|dec)_\w+|(?:jpeg|png|openh264)dec"
-    r"|(?:v4l2|videotest|ximage)src|(?:xv?image|kms|v4l2)sink|videoflip|compositor"
-)
+_ONLY_ON_A_JETSON = ("nv3dsink", "nvegltransform", "nvoverlaysink", "nvarguscamerasrc")
 _TAKE_ONE_PICTURE = re.compile(
     r"\w+enc|avenc_\w+|(?:nv(?:eglgles|3d|overlay|drmvideo)|\w+image|autovideo)sink"
 )
@@ -25,21 +18,17 @@ _CONTAINERS = {".mp4": "qtdemux", ".mov": "qtdemux", ".mkv": "matroskademux", ".
 _READS_PIXELS = "get_nvds_buf_surface"
 
 
-def memory(wiring: Wiring) -> Iterator[Finding]:
+def formats(wiring: Wiring) -> Iterator[Finding]:
     topology = wiring.topology
     for element in topology.elements if topology.is_program else ():
         taker = _sole_taker(topology, element)
-        if taker is None or taker.factory == "nvv4l2decoder":  # its input is no frames yet
+        if taker is None or topology.is_new_muxer(taker):
             continue
-        if element.factory in _ONLY_NVMM and _ONLY_PLAIN.fullmatch(taker.factory):
-            message = f"{taker.name} cannot take the frames of {element.name}, which are in NVMM"
-            help = "put nvvideoconvert between them"
-        elif _ONLY_PLAIN.fullmatch(element.factory) and taker.factory in _ONLY_NVMM:
-            message = f"{taker.name} takes only frames in NVMM, and those of {element.name} are not"
-            help = "put nvvideoconvert and the caps `video/x-raw(memory:NVMM)` between them"
-        else:
-            continue
-        yield taker.at.error("DS821", message, help)
+        gives, takes = ports_of(element.factory).gives, ports_of(taker.factory).takes
+        if gives and takes and not gives & takes:
+            given = " or ".join(sorted(name for name in gives if not name.startswith("parsed")))
+            message = f"{element.name} gives {given}, which {taker.name} does not take"
+            yield taker.at.error("DS821", message, bridge(gives, takes))
 
 
 def containers(wiring: Wiring) -> Iterator[Finding]:
@@ -55,24 +44,27 @@ def batches(wiring: Wiring) -> Iterator[Finding]:
     topology = wiring.topology
     for muxer in topology.of("nvstreammux") if topology.is_program else ():
         batched = topology.downstream(muxer, (*_UNBATCH, ""))
-        for taker in batched if (muxer.sources or 0) > 1 else ():
+        frames = min(muxer.sources or 0, muxer.number("batch-size") or 0)
+        for taker in batched if frames > 1 else ():
             has_other_way = any(e.role in (*_UNBATCH, "") for e in topology.upstream(taker, MUXERS))
             if _TAKE_ONE_PICTURE.fullmatch(taker.factory) and not has_other_way:
-                message = f"{taker.name} takes one picture, and gets a batch of {muxer.sources}"
+                message = f"{taker.name} takes one picture, and gets a batch of {frames}"
                 help = "put nvmultistreamtiler before it, or nvstreamdemux for one output a source"
                 yield taker.at.warning("DS821", message, help)
                 break
 
 
 def probed_pixels(wiring: Wiring) -> Iterator[Finding]:
-    topology, platform = wiring.topology, wiring.context.platform
-    for element in topology.elements:
-        at = element.probe_calls.get(_READS_PIXELS)
-        if at is None or not topology.is_seen_before(element):
+    topology = wiring.topology
+    platform = wiring.context.platform or ("jetson" if topology.of(*_ONLY_ON_A_JETSON) else None)
+    for element, probe in topology.probes_that_call(_READS_PIXELS):
+        if not topology.is_seen_before(element):
             continue
-        muxed = [element, *topology.upstream(element, MUXERS)]
+        at = probe.calls[_READS_PIXELS]
+        muxed = [element] * (not probe.is_at_input) + topology.upstream(element, MUXERS)
         is_converted = any(other.factory in _CONVERTERS for other in muxed)
-        if not is_converted and not any(map(topology.mentions, ("=RGBA", ")RGBA"))):
+        # Caps that no muxer comes before may make the sources themselves RGBA.
+        if not is_converted and all(map(topology.muxer_of, topology.of("capsfilter"))):
             message = f"`{_READS_PIXELS}` reads only RGBA, and nothing converts the frames to it"
             help = f"put nvvideoconvert and caps with `format=RGBA` before {element.name}"
             yield at.warning("DS819", message, help)
@@ -84,12 +76,13 @@ def probed_pixels(wiring: Wiring) -> Iterator[Finding]:
 
 
 def _sole_taker(topology: Topology, element: Element) -> Element | None:
-    """None where the way forks, since a program may then take either side."""
+    """None where ways part or meet, since a program may then choose between them."""
     for _ in topology.elements:
-        match topology.after(element):
-            case [element] if element.factory in _PASS_ANY_MEMORY:
-                continue
-            case [taker]:
-                return taker
-        break
+        if len(after := topology.after(element)) != 1:
+            break
+        element = after[0]
+        if len(topology.before(element)) > 1 and element.factory not in MUXERS:
+            break
+        if element.factory not in PASS_ANY:
+            return element
     return None

@@ -10,7 +10,6 @@ from dsgen.validation.wiring import Gie, Wiring
 
 _ID, _PARENT, _CLASSES = "gie-unique-id", "operate-on-gie-id", "operate-on-class-ids"
 _YOLO_BUILDER = "NvDsInferYoloCudaEngineGet"
-_ADDS_AN_OBJECT = "nvds_add_obj_meta_to_frame"
 _DRAWN_AS_POINTS = ("pose", "face", "landmark", "keypoint", "kpt")
 """Parsers of such names carry points in the mask, and the display would show noise."""
 
@@ -99,22 +98,6 @@ def untracked_objects(wiring: Wiring) -> Iterator[Finding]:
         elif config["secondary-reinfer-interval"] and "secondary-reinfer-interval" in config:
             message = "without a tracker every object is inferred again in every frame"
             yield config.at("secondary-reinfer-interval").warning("DS808", message, "add a tracker")
-
-
-def added_objects(wiring: Wiring) -> Iterator[Finding]:
-    """nvinfer marks a frame as inferred only where it has parsed the outputs itself."""
-    topology = wiring.topology
-    for tracker in topology.of("nvtracker"):
-        before = wiring.gies_before(tracker)
-        if not before or any(gie.config.network_type != NetworkType.OTHER for gie in before):
-            continue
-        probes = (element.probe_calls for element in (tracker, *topology.upstream(tracker)))
-        at = next(filter(None, (calls.get(_ADDS_AN_OBJECT) for calls in probes)), None)
-        is_marked = at and ("bInferDone" in at.source.text or topology.mentions("bInferDone"))
-        if at and not is_marked and not topology.of("nvdspostprocess"):
-            message = f"{tracker.name} drops these objects: their frame is not marked as inferred"
-            help = "set the frame's `bInferDone`, and fill each object's `detector_bbox_info`"
-            yield at.warning("DS820", message, help)
 
 
 def too_early(wiring: Wiring) -> Iterator[Finding]:

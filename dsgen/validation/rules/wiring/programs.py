@@ -1,4 +1,4 @@
-"""What only a program can get wrong: its files, and the names of properties."""
+"""What only a program can get wrong: its files, its properties and its links."""
 
 import re
 from collections.abc import Iterator
@@ -8,9 +8,11 @@ from dsgen.deepstream.infer.keys import ELEMENT_PROPERTIES, KEYS
 from dsgen.deepstream.kinds import C_SUFFIXES
 from dsgen.deepstream.project import CONFIG_PROPERTIES
 from dsgen.deepstream.releases import dotted
+from dsgen.deepstream.streams import PADS_COME_LATER
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.deepstream.topology import GIES
 from dsgen.findings import Finding, Severity
+from dsgen.validation.rules.app.sinks import kafka_address
 from dsgen.validation.rules.infer.files import needed_file, other_release_folder
 from dsgen.validation.rules.infer.keys import suggestion
 from dsgen.validation.subject import shown
@@ -22,6 +24,7 @@ _NVINFER = (
     *("raw-output-generated-userdata", "clip-object-outside-roi", "crop-objects-to-roi-boundary"),
     *("strongly-typed", "dynamic-properties", "parent"),
 )
+_URI = re.compile(r"(?!file:)[-+.\w]+://|file:/(?!/)|file://(?:localhost)?/")
 _MAKES_FILES = re.compile(
     r"""["']w[tb+]?["']|write_text|ofstream|save_to_file|shutil|>\s*\S+\.(txt|ya?ml)"""
 )
@@ -86,3 +89,33 @@ def property_names(wiring: Wiring) -> Iterator[Finding]:
                 )
                 is_fatal &= not wiring.context.release_is_guess
                 yield at.finding("error" if is_fatal else "warning", "DS817", message, "remove it")
+
+
+def assembly(wiring: Wiring) -> Iterator[Finding]:
+    """Either slip makes a link fail, which most programs do not look at."""
+    topology = wiring.topology
+    if not any(element.placed_by == "add" for element in topology.elements):
+        return
+    has_callback = any(map(topology.mentions, ("pad-added", "pad_added")))
+    for element in topology.elements:
+        is_late = element.factory in PADS_COME_LATER and element.placed_by == "add"
+        if element.factory and element.placed_by is None and not element.is_open:
+            message = f"{element.name} is linked, and never added to the pipeline"
+            yield element.at.warning("DS822", message, "add it before it is linked")
+        elif is_late and topology.after(element) and not has_callback:
+            message = f"{element.name} has no output until it runs, so it cannot be linked yet"
+            yield element.at.warning("DS822", message, "link it in a `pad-added` callback")
+
+
+def addresses(wiring: Wiring) -> Iterator[Finding]:
+    topology = wiring.topology
+    for element in topology.of("uridecodebin", "nvurisrcbin"):
+        uri = element.value("uri")
+        # A path that the program makes absolute is read as it is written.
+        if uri and isinstance(uri, str) and topology.mentions(uri) and not _URI.match(uri):
+            message = "this `uri` has no scheme, or no absolute path after `file://`"
+            yield element.place("uri").warning("DS810", message, "write file:///absolute/path")
+    for element in topology.of("nvmsgbroker"):
+        library, address = element.value("proto-lib"), element.value("conn-str")
+        if library and address:
+            yield from kafka_address(str(library), str(address), element.place("conn-str"))

@@ -1,0 +1,51 @@
+"""Whether a program's code gets the metadata that it reads, and makes what its elements need."""
+
+from collections.abc import Iterator
+
+from dsgen.deepstream.topology import GIES
+from dsgen.deepstream.vocabulary import NetworkType
+from dsgen.findings import Finding
+from dsgen.validation.wiring import Wiring
+
+_ADDS_AN_OBJECT = "nvds_add_obj_meta_to_frame"
+_READS_A_TENSOR = "get_nvds_LayerInfo"
+_WAYS_TO_THE_FRAMES = ("probe", "Probe", "attach(", "dsexample", "nvdsvideotemplate")
+
+
+def added_objects(wiring: Wiring) -> Iterator[Finding]:
+    """nvinfer marks a frame as inferred only where it has parsed the outputs itself."""
+    topology = wiring.topology
+    if topology.mentions("bInferDone") or topology.of("nvdspostprocess"):
+        return
+    for element, probe in topology.probes_that_call(_ADDS_AN_OBJECT):
+        at, later = probe.calls[_ADDS_AN_OBJECT], [element] * probe.is_at_input
+        tracker = next(
+            (e for e in later + topology.downstream(element) if e.role == "nvtracker"), None
+        )
+        kinds = {gie.config.network_type for gie in (tracker and wiring.gies_before(tracker)) or ()}
+        if tracker and kinds == {NetworkType.OTHER}:
+            message = f"{tracker.name} drops these objects: their frame is not marked as inferred"
+            help = "set the frame's `bInferDone`, and fill each object's `detector_bbox_info`"
+            yield at.warning("DS820", message, help)
+
+
+def read_tensors(wiring: Wiring) -> Iterator[Finding]:
+    for element, probe in wiring.topology.probes_that_call(_READS_A_TENSOR):
+        before, own = wiring.gies_before(element), wiring.gies.get(element)
+        is_own_unknown = element.role in GIES and own is None
+        gies = [*(before or ()), *filter(None, [own] * (not probe.is_at_input))]
+        are_off = all(gie.subject and gie.value("output-tensor-meta") == 0 for gie in gies)
+        if gies and before is not None and not is_own_unknown and are_off:
+            message = "this probe reads raw outputs, and no GIE before it attaches them"
+            help = "set `output-tensor-meta=1` in the GIE's config"
+            yield probe.calls[_READS_A_TENSOR].warning("DS612", message, help)
+
+
+def events(wiring: Wiring) -> Iterator[Finding]:
+    """A program that has no probe at all cannot attach an event."""
+    topology = wiring.topology
+    has_code = any(map(topology.mentions, _WAYS_TO_THE_FRAMES))
+    for element in topology.of("nvmsgconv") if topology.is_program and not has_code else ():
+        if element.value("msg2p-newapi", 0) == 0:
+            message = f"{element.name} converts only events, and nothing in this program makes one"
+            yield element.at.warning("DS908", message, "set `msg2p-newapi=1` to send the objects")
