@@ -26,7 +26,11 @@ _APP_GROUPS = r"application|(?:primary|secondary)-gie[0-9]*|streammux|source-lis
 _NUMBERED_GROUPS = r"source[0-9]+|sink[0-9]+"
 _OTHER_PROGRAMS_GROUPS = "audio-classifier|components"
 """Of deepstream-audio, and of Graph Composer."""
-_BUILD_FILES = re.compile(r"dockerfile|^makefile|^cmakelists|^(?:docker-)?compose\b")
+_OTHER_FILES = re.compile(
+    r"dockerfile|^makefile|^cmakelists|^(?:docker-)?compose\b|\.(?:rs|go|swift|java|cs|js|ts)$"
+)
+"""Build files, and programs in a language that is not read."""
+_DESCRIPTION = re.compile(r"\s*\w+(?: +[-\w]+=\S+)*[\s\\]+!\s")
 _ELEMENTS = re.compile(
     r"\bnv(?:(?:infer(?:server)?|tracker|multiurisrc)(?:bin)?|streammux|dspreprocess|dsanalytics)\b"
 )
@@ -55,11 +59,12 @@ _PLUGINS: Mapping[PluginKind, Callable[[Source], bool]] = {
 
 def kind_when_named(source: Source) -> Kind:
     """A file that a user names is a config of some kind, and at fault if it is of none."""
-    if is_program(source) or re.search(r"(?m)\A#!|^[^#\n]*gst-launch-1\.0\s", source.text):
+    is_script = re.search(r"(?m)\A#!|^[^#\n]*gst-launch-1\.0\s", source.text)
+    if is_program(source) or is_script or is_description(source):
         return "program"
     if kind := kind_when_found(source):
         return kind
-    if _is_of_another_reader(source) or _BUILD_FILES.search(source.path.name.lower()):
+    if _is_of_another_reader(source) or _OTHER_FILES.search(source.path.name.lower()):
         return "unchecked"
     is_app = _has_group(source, f"{_APP_GROUPS}|{_NUMBERED_GROUPS}")
     return "app" if is_app and not _has_group(source, "property") else "nvinfer"
@@ -69,6 +74,8 @@ def kind_when_found(source: Source) -> Kind | None:
     """Judged by the look of the text, so that a config with bad syntax is still found."""
     if is_program(source):
         return "program" if names_an_element(source) else None
+    if _has_group(source, "apiVersion"):  # a Kubernetes manifest, which may hold configs as text
+        return None
     has_model = _has_key(source, _MODEL_KEYS)
     if not has_model and (
         plugin := next((k for k, is_it in _PLUGINS.items() if is_it(source)), None)
@@ -83,6 +90,11 @@ def kind_when_found(source: Source) -> Kind | None:
         has_model and _has_key(source, "gie-unique-id") and not _has_group(source, _APP_GROUPS)
     )
     return "nvinfer" if lacks_only_its_group and source.path.name != "dsgen.ini" else None
+
+
+def is_description(source: Source) -> bool:
+    """A pipeline alone, as gst-launch takes it after its name."""
+    return names_an_element(source) and _DESCRIPTION.match(source.text) is not None
 
 
 def names_an_element(source: Source) -> bool:
@@ -103,13 +115,14 @@ def candidates(
 
 
 def _is_of_another_reader(source: Source) -> bool:
-    """The new muxer, the dewarper, nvdspostprocess, a broker, Triton, or a sample of NVIDIA's."""
+    """The new muxer, the dewarper, nvdspostprocess, a broker, Triton, or another program."""
     keys = f"{_MUXER_KEYS}|num-batch-buffers|max_batch_size|config-file-path"
     groups = f"surface[0-9]+|message-broker|deepstream|primary-gie[0-9]+|{_OTHER_PROGRAMS_GROUPS}"
     is_postprocess = (
         source.is_yaml and _has_key(source, "network-type") and "postproc" in str(source.path)
     )
-    return _has_key(source, keys) or _has_group(source, groups) or is_postprocess
+    is_settings = source.is_yaml and _has_group(source, "pipelines?|elements|apiVersion")
+    return _has_key(source, keys) or _has_group(source, groups) or is_postprocess or is_settings
 
 
 def _is_whole_app(source: Source) -> bool:
@@ -122,7 +135,8 @@ def _is_whole_app(source: Source) -> bool:
     )
     is_parallel = source.is_yaml and _has_group(source, "primary-gie[0-9]+")
     is_unfinished = (
-        _has_group(source, "application|streammux")
+        (source.is_yaml or source.path.suffix == ".txt")
+        and _has_group(source, "application|streammux")
         and _has_key(source, "config-file")
         and not _has_group(source, "source|source-list|(?!sink|second|message)[-a-z]+[0-9]+")
     )

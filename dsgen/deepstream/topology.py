@@ -49,6 +49,8 @@ class Element:
     """Code that was not read gets the element, and may set or link anything."""
     sources: int | None = None
     """How many streams enter a muxer."""
+    is_left_over: bool = False
+    """No link leads to it or from it, and no link leads to an element that is not known."""
     probes: list[Probe] = field(default_factory=list)
     placed_by: Literal["add", "description"] | None = None
     """How a program gets it into a bin. A description also links pads that appear later."""

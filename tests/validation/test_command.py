@@ -75,6 +75,8 @@ def test_a_folder_is_searched_for_configs_alone(folder):
     folder.write("test1.yml", "streammux:\n  batch-size: 1\nprimary-gie:\n  config-file-path: x\n")
     folder.write("update.txt", "[primary-gie]\nenable=1\nconfig-file=infer.txt\n")
     folder.write("parallel.yml", "source:\n  csv-file-path: x\nprimary-gie0:\n  enable: 1\n")
+    folder.write("map.yaml", "apiVersion: v1\nname: {{ x }}\n  [property]\n  onnx-file=m.onnx\n")
+    folder.write("own.ini", "[streammux]\nwidth = 64\n[primary-gie]\nconfig-file = infer.txt\n")
     folder.write("noise.txt", bytes(range(256)))
     folder.write(".git/old.txt", "[property]\nbatch-size=0")
     (folder.path / "circle").symlink_to(".")
@@ -267,6 +269,8 @@ def test_a_dockerfile_names_the_release(folder, files, release):
     [
         ("Dockerfile.x86", "FROM ubuntu\nRUN make\n"),
         ("Makefile", "CUDA_VER ?= 12.6\n"),
+        ("main.rs", 'let infer = ElementFactory::make("nvinfer");\n'),
+        ("module.yml", "name: people\npipeline:\n  elements: []\n"),
         ("CMakeLists.txt", "project(parser)\n"),
         ("sound.txt", "[source0]\nenable=1\n[streammux]\nbatch-size=1\n[audio-classifier]\n"),
     ],

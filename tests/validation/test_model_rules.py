@@ -375,3 +375,8 @@ def test_the_target(folder, changes, expected):
 def test_7_0_is_sure_to_know_the_debug_keys(folder):
     config = folder.config(overwrite_input_tensor=0, op_tensor_files="a", ip_tensor_file="a")
     assert [f.code for f in validate(config, deepstream="7.0").findings] == ["DS502"]
+
+
+def test_an_engine_that_is_never_named_is_told_though_the_model_is_missing(folder):
+    found = folder.check(onnx_file="gone.onnx", model_engine_file=None)
+    assert sorted(found) == ["E DS301 onnx-file", "W DS501 model-engine-file"]

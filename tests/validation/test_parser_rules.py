@@ -229,3 +229,11 @@ def test_an_uncompiled_parser_needs_c_linkage(folder):
     assert "W DS603 parse-bbox-func-name" in folder.check(**keys)
     folder.write("parser/Makefile", "libboxes.so: a.cpp ../common/b.cpp\n")
     assert "W DS603 parse-bbox-func-name" not in folder.check(**keys)
+
+
+@pytest.mark.parametrize(("is_read_raw", "severity"), [(0, "E"), (1, "W")])
+def test_a_map_under_the_classifier(folder, is_read_raw, severity):
+    folder.model({"density": "1,4,4"})
+    folder.write("labels.txt", "a;b")
+    found = folder.check(network_type=1, output_tensor_meta=is_read_raw)
+    assert found == [f"{severity} DS601 network-type"]

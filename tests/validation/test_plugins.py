@@ -227,6 +227,8 @@ output [{ name: "cov" dims: [3, 2, 2] }, { name: "bbox" dims: [12, 2, 2] }]
         ("max_batch_size: 4", 'default_model_filename: "a.onnx"', "W DS301 default_model_filename"),
         ("version: -1", "version: 2", "E DS909 version"),
         ("version: -1", "version: 1", ""),
+        ('name: "x" }', 'name: "x" dims: [32, 32, 3] }', "E DS909 dims"),
+        ('name: "x" }', 'name: "x" dims: [3, 32, 32] }', ""),
         ("preprocess {", "preprocess { tensor_order: TENSOR_ORDER_NHWC", "E DS909 tensor_order"),
         ("preprocess {", "preprocess { tensor_order: TENSOR_ORDER_LINEAR", ""),
     ],

@@ -92,6 +92,7 @@ def sets(name, value):
 CASES = [
     *((suffix, "", "", "") for suffix in PROGRAMS),
     ("py", "[:1]", "", "W DS806 batch-size"),
+    ("py", "# more", 'assert pgie.set_property("unique-id", 5)', "E DS804 infer-on-gie-id"),
     ("py", "len(SOURCES))", "4)", "W DS805 batch-size"),
     ("py", "len(SOURCES))", "len(sys.argv))", ""),
     ("py", *sets("batch-size", 4), "W DS501 batch-size, W DS806 batch-size"),
@@ -195,12 +196,20 @@ def test_what_only_a_run_shows_is_a_note(folder):
     assert found["DS409"] == found["DS003"] == "note" and set(found.values()) == {"note"}
 
 
+def test_a_file_that_holds_only_a_pipeline(folder):
+    program(folder, "sh")
+    text = SHELL.partition("-e ")[2].replace("$CONFIG", "infer.txt")
+    assert told(folder.write("a.pipeline", text)) == []
+    assert told(folder.write("a.txt", text.replace("size=1", "size=3"))) == ["W DS805 batch-size"]
+
+
+@pytest.mark.parametrize("taker", ["nveglglessink", "nvdsosd"])
 @pytest.mark.parametrize(("tiler", "expected"), [("queue", 1), ("nvmultistreamtiler", 0)])
-def test_a_window_takes_no_batch(folder, tiler, expected):
-    ending = f'make("{tiler}", "tiles"), make("nveglglessink", "sink")'
+def test_a_window_takes_no_batch(folder, tiler, taker, expected):
+    ending = f'make("{tiler}", "tiles"), make("{taker}", "last")'
     path = program(folder, "py", 'make("fakesink", "sink")', ending)
     folder.write("main.py", path.read_text().replace("[:1]", ""))
-    assert told(path).count("W DS821 nveglglessink") == expected
+    assert told(path).count(f"W DS821 {taker}") == expected
 
 
 PROBE = """def work(buffer):
@@ -270,7 +279,14 @@ queue.link(mux)
 
 @pytest.mark.parametrize(
     ("old", "new", "lines"),
-    [("", "", []), ("queue, mux)", "queue)", [5]), ('"pad-added"', '"drained"', [4])],
+    [
+        ("", "", []),
+        ("queue, mux)", "queue)", [5]),
+        ("queue, mux)", 'queue, Gst.Bin.new("a"))', [5]),
+        ("queue, mux)", "queue, others[0])", []),
+        ('"pad-added"', '"drained"', [4]),
+        ("queue, mux)", 'queue, mux, make("fakesink"))', [7]),
+    ],
 )
 def test_a_link_that_fails_is_told_where_its_element_is_named(folder, old, new, lines):
     findings = validate(folder.write("main.py", BUILT.replace(old, new))).findings

@@ -4,11 +4,13 @@ from itertools import pairwise, product
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from dsgen.deepstream.programs.values import Cell, Guard, implies, is_plain, options
+from dsgen.deepstream.programs.values import Cell, Guard, Unknown, implies, is_plain, options
 from dsgen.deepstream.syntax.document import Place, Source, quoted
 from dsgen.deepstream.topology import Assignment, Element, Topology
 
 MAX_ELEMENTS = 2000
+BIN = Unknown("bin")
+"""One that the program has made, and so none of its elements."""
 
 
 class TooLarge(Exception):
@@ -31,6 +33,7 @@ class Assembly:
         self._inlets: dict[Element | None, list[str | None]] = {}
         self._links: dict[tuple[Element, Element], None] = {}
         self._strays: dict[str | None, Place] = {}
+        self._adds_a_stray = False
 
     def make(self, factory: Any, name: Any, at: Place, guard: Guard = ()) -> Element:
         if len(self._guards) >= MAX_ELEMENTS:
@@ -54,8 +57,10 @@ class Assembly:
                 self._cells[element].setdefault(name, Cell()).write(guard, (value, at.about(name)))
 
     def add(self, values: list[Any]) -> None:
-        for element in filter(None, (one for value in values for one in elements_in(value))):
-            element.placed_by = element.placed_by or "add"
+        for option in (option for value in values for option in options(value)):
+            if isinstance(option, Element):
+                option.placed_by = option.placed_by or "add"
+            self._adds_a_stray |= isinstance(option, Unknown) and option is not BIN
 
     def link(self, chain: list[Any], at: Place) -> None:
         ends = [[e or self.make("", None, at) for e in elements_in(part)] for part in chain]
@@ -78,6 +83,8 @@ class Assembly:
 
     def topology(self) -> Topology:
         for element, guard in self._guards.items():
+            if self._adds_a_stray:  # it may be any of them
+                element.placed_by = element.placed_by or "add"
             for name, cell in self._cells[element].items():
                 element.properties[name] = [
                     Assignment(_scalar(option), at, is_sure)
@@ -95,7 +102,10 @@ class Assembly:
                 element.sources = len({pad for pad in pads if pad and "%" not in pad})
                 element.sources += sum("%" in (pad or "") for pad in pads)
         # One that is never seen to be linked has got out of sight, and so may anything set on it.
-        for element in self._guards.keys() - {end for link in self._links for end in link}:
+        linked = {end for link in self._links for end in link}
+        has_blind_end = any(not second.factory for _, second in self._links)
+        for element in self._guards.keys() - linked:
+            element.is_left_over = bool(linked) and not (element.is_open or has_blind_end)
             element.is_open = True
         return Topology(self._source, list(self._guards), list(self._links), is_program=True)
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from dsgen.deepstream.programs.assembly import Assembly, Pad, elements_in
+from dsgen.deepstream.programs.assembly import BIN, Assembly, Pad, elements_in
 from dsgen.deepstream.programs.launch import COMMAND, describe
 from dsgen.deepstream.programs.library import forget
 from dsgen.deepstream.programs.values import (
@@ -62,6 +62,8 @@ class GStreamer:
                 element = assembly.make(factory, name, at, guard)
                 element.placed_by = "description"
                 self._set_all(element, call, 2)
+            case "new", _ if getattr(receiver, "name", "") == "Bin":
+                return BIN
             case "add" | "add_many", values:
                 assembly.add(values)
             case "link", [str() | Items(), *_]:

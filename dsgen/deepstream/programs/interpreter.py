@@ -152,7 +152,7 @@ class Interpreter:
 
     def _statement(self, node: ast.stmt, scope: Scope) -> bool:
         match node:
-            case ast.Expr(value):
+            case ast.Expr(value) | ast.Assert(value):
                 self._value(value, scope)
             case ast.Assign(targets, value):
                 result = self._value(value, scope)

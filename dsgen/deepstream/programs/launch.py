@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from dsgen.deepstream.kinds import is_description
 from dsgen.deepstream.programs.assembly import Assembly
 from dsgen.deepstream.programs.values import HOLE, UNKNOWN, Guard, as_text
 from dsgen.deepstream.syntax.document import Place, Source
@@ -24,6 +25,10 @@ _TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 def read_shell(source: Source) -> list[Topology]:
     """One for each gst-launch command in a script or a text."""
+    if is_description(source):
+        assembly, at = Assembly(source), Place(source, 0, len(source.text), None)
+        describe(assembly, _expanded(source.text, {}), [at], at)
+        return [assembly.topology()]
     topologies = []
     for found in COMMAND.finditer(source.text):
         line = Place(source, found.start(), found.end(), None).whole_line()

@@ -99,7 +99,8 @@ def engine_name(subject: Subject) -> Iterator[Finding]:
     """For an engine that is not there to be looked at."""
     config, at = subject.config, _naming_place(subject)
     generated = _generated(subject)
-    if subject.engine or generated is None or not subject.can_build:
+    # A clone lacks its models, and a key that is absent is a fault all the same.
+    if subject.engine or generated is None or (_ENGINE in config and not subject.can_build):
         return
     if _is_own_name(subject):
         yield from _first_start(subject, generated)

@@ -20,7 +20,7 @@ from dsgen.validation.rules.infer.libraries import uses_stock_library
 from dsgen.validation.rules.infer.outputs import frame_outputs
 from dsgen.validation.subject import Subject
 
-_CLASSES = "num-detected-classes"
+_CLASSES, _RAW = "num-detected-classes", "output-tensor-meta"
 _SELECTS_BOXES = frozenset({"TopK", "NonMaxSuppression", "GridSample", "EfficientNMS_TRT"})
 
 
@@ -52,6 +52,9 @@ def parser_against_outputs(subject: Subject) -> Iterator[Finding]:
         if name and "custom-network-config" in config and "onnx-file" not in config:
             # Such a library builds the network too, and its old versions made other outputs.
             yield at.warning("DS604", message, "delete the engine, unless this library built it")
+        elif not name and config.network_type == NetworkType.CLASSIFIER and config[_RAW]:
+            # That parser never fails, so a program that reads the raw outputs still works.
+            yield at.warning("DS601", message, "set `network-type=100` to parse nothing")
         else:
             yield at.error("DS604" if name else "DS601", message, help)
 
@@ -66,9 +69,9 @@ def parser_without_outputs(subject: Subject) -> Iterator[Finding]:
     if names and not any("cov" in name for name in names):
         message = "the built-in parser needs an output with `cov` in its name, and none here has it"
         yield config.at("output-blob-names").warning("DS601", message, help)
-    elif not names and config["output-tensor-meta"]:
+    elif not names and config[_RAW]:
         message = "the built-in parser runs as well, and fails unless this is a DetectNet_v2 model"
-        yield config.at("output-tensor-meta").note("DS601", message, help)
+        yield config.at(_RAW).note("DS601", message, help)
 
 
 def class_count(subject: Subject) -> Iterator[Finding]:

@@ -44,6 +44,7 @@ def check_repository(wiring: Wiring, plugin: Plugin, backend: str) -> Iterator[F
         if model and not model.findings:
             faults += _against_model(wiring, plugin, model)
             faults += _axis_order(plugin, model)
+            faults += _own_dims(plugin, model)
             faults += _against_files(wiring, model, folder)
         yield from (f if plugin.is_used else replace(f, severity="warning") for f in faults)
     else:
@@ -93,6 +94,14 @@ def _axis_order(plugin: Plugin, model: Document) -> Iterator[Finding]:
         message = f"`tensor_order` does not fit the input's {size_text(dims)} in config.pbtxt"
         help = f"set it to TENSOR_ORDER_{'NHWC' if axis == -3 else 'LINEAR'}"
         yield own.at("tensor_order").error("DS909", message, help)
+
+
+def _own_dims(plugin: Plugin, model: Document) -> Iterator[Finding]:
+    own, dims = plugin.section("infer_config.backend.inputs"), _dims_of_the_input(model)
+    given = own.value("dims", ())
+    if len(given) == len(dims) and any(0 < b != a > 0 for a, b in zip(given, dims, strict=True)):
+        message = f"`dims` is {size_text(given)} but config.pbtxt has {size_text(dims)}"
+        yield own.at("dims").error("DS909", message, "give the model's shape, or remove `dims`")
 
 
 def _against_files(wiring: Wiring, model: Document, folder: Path) -> Iterator[Finding]:

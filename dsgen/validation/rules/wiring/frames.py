@@ -11,7 +11,7 @@ from dsgen.validation.wiring import Wiring
 _CONVERTERS = ("nvvideoconvert", "nvvidconv")
 _ONLY_ON_A_JETSON = ("nv3dsink", "nvegltransform", "nvoverlaysink", "nvarguscamerasrc")
 _TAKE_ONE_PICTURE = re.compile(
-    r"\w+enc|avenc_\w+|(?:nv(?:eglgles|3d|overlay|drmvideo)|\w+image|autovideo)sink"
+    r"nvdsosd|\w+enc|avenc_\w+|(?:nv(?:eglgles|3d|overlay|drmvideo)|\w+image|autovideo)sink"
 )
 _UNBATCH = ("nvmultistreamtiler", "nvstreamdemux")
 _CONTAINERS = {".mp4": "qtdemux", ".mov": "qtdemux", ".mkv": "matroskademux", ".avi": "avidemux"}
@@ -44,11 +44,12 @@ def batches(wiring: Wiring) -> Iterator[Finding]:
     topology = wiring.topology
     for muxer in topology.of("nvstreammux") if topology.is_program else ():
         batched = topology.downstream(muxer, (*_UNBATCH, ""))
-        frames = min(muxer.sources or 0, muxer.number("batch-size") or 0)
+        size = muxer.number("batch-size") or 0
+        frames = min(muxer.sources or size, size)
         for taker in batched if frames > 1 else ():
             has_other_way = any(e.role in (*_UNBATCH, "") for e in topology.upstream(taker, MUXERS))
             if _TAKE_ONE_PICTURE.fullmatch(taker.factory) and not has_other_way:
-                message = f"{taker.name} takes one picture, and gets a batch of {frames}"
+                message = f"{taker.name} takes one picture, and gets batches of up to {frames}"
                 help = "put nvmultistreamtiler before it, or nvstreamdemux for one output a source"
                 yield taker.at.warning("DS821", message, help)
                 break

@@ -92,7 +92,7 @@ def property_names(wiring: Wiring) -> Iterator[Finding]:
 
 
 def assembly(wiring: Wiring) -> Iterator[Finding]:
-    """Either slip makes a link fail, which most programs do not look at."""
+    """Most programs do not look at whether a link has failed."""
     topology = wiring.topology
     if not any(element.placed_by == "add" for element in topology.elements):
         return
@@ -102,6 +102,11 @@ def assembly(wiring: Wiring) -> Iterator[Finding]:
         if element.factory and element.placed_by is None and not element.is_open:
             message = f"{element.name} is linked, and never added to the pipeline"
             yield element.at.warning("DS822", message, "add it before it is linked")
+        elif (
+            element.is_left_over and element.placed_by == "add" and element.factory.endswith("sink")
+        ):
+            message = f"nothing is linked to {element.name}"
+            yield element.at.warning("DS822", message, "link the last element to it")
         elif is_late and topology.after(element) and not has_callback:
             message = f"{element.name} has no output until it runs, so it cannot be linked yet"
             yield element.at.warning("DS822", message, "link it in a `pad-added` callback")
