@@ -30,7 +30,6 @@ RULES: tuple[Callable[[Wiring], Iterable[Finding]], ...] = (
     frames.batches,
     frames.probed_pixels,
     metadata.added_objects,
-    metadata.read_tensors,
     metadata.events,
     order.parents,
     order.repeated_ids,

@@ -256,13 +256,6 @@ def test_objects_that_come_after_the_tracker(folder, pad, is_told):
     assert len(told(path)) == is_told
 
 
-@pytest.mark.parametrize(("attaches", "is_told"), [(0, 1), (1, 0)])
-def test_a_probe_that_reads_tensors(folder, attaches, is_told):
-    path = program(folder, "py", "# more", PROBE.format("get_nvds_LayerInfo(meta, 0)", "pgie"))
-    folder.config(output_tensor_meta=attaches)
-    assert told(path) == ["W DS612 get_nvds_LayerInfo"] * is_told
-
-
 BUILT = """import gi
 def make(factory):
     return Gst.ElementFactory.make(factory)

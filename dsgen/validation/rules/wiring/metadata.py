@@ -1,14 +1,12 @@
-"""Whether a program's code gets the metadata that it reads, and makes what its elements need."""
+"""Whether a program's code makes the metadata that its elements need."""
 
 from collections.abc import Iterator
 
-from dsgen.deepstream.topology import GIES
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.findings import Finding
 from dsgen.validation.wiring import Wiring
 
 _ADDS_AN_OBJECT = "nvds_add_obj_meta_to_frame"
-_READS_A_TENSOR = "get_nvds_LayerInfo"
 _WAYS_TO_THE_FRAMES = ("probe", "Probe", "attach(", "dsexample", "nvdsvideotemplate")
 
 
@@ -27,18 +25,6 @@ def added_objects(wiring: Wiring) -> Iterator[Finding]:
             message = f"{tracker.name} drops these objects: their frame is not marked as inferred"
             help = "set the frame's `bInferDone`, and fill each object's `detector_bbox_info`"
             yield at.warning("DS820", message, help)
-
-
-def read_tensors(wiring: Wiring) -> Iterator[Finding]:
-    for element, probe in wiring.topology.probes_that_call(_READS_A_TENSOR):
-        before, own = wiring.gies_before(element), wiring.gies.get(element)
-        is_own_unknown = element.role in GIES and own is None
-        gies = [*(before or ()), *filter(None, [own] * (not probe.is_at_input))]
-        are_off = all(gie.subject and gie.value("output-tensor-meta") == 0 for gie in gies)
-        if gies and before is not None and not is_own_unknown and are_off:
-            message = "this probe reads raw outputs, and no GIE before it attaches them"
-            help = "set `output-tensor-meta=1` in the GIE's config"
-            yield probe.calls[_READS_A_TENSOR].warning("DS612", message, help)
 
 
 def events(wiring: Wiring) -> Iterator[Finding]:
