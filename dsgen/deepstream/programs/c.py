@@ -9,7 +9,8 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 from dsgen.deepstream.programs.assembly import TooLarge
-from dsgen.deepstream.programs.interpreter import MAX_STEPS, Module
+from dsgen.deepstream.programs.interpreter import MAX_STEPS
+from dsgen.deepstream.programs.scopes import Module
 from dsgen.deepstream.syntax.document import Place, Source
 
 N = TypeVar("N", bound=ast.AST)

@@ -7,14 +7,23 @@ that succeeds, in which nothing is raised and no function gives up early.
 import ast
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from itertools import count
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from dsgen.deepstream.programs import library
-from dsgen.deepstream.programs.assembly import Assembly, Pad, TooLarge, elements_in
+from dsgen.deepstream.programs.assembly import Assembly, TooLarge, elements_in
 from dsgen.deepstream.programs.gstreamer import GStreamer
+from dsgen.deepstream.programs.probes import add_probe
+from dsgen.deepstream.programs.scopes import (
+    Definition,
+    Function,
+    Importer,
+    Module,
+    Scope,
+    calls_in,
+    last_name,
+)
 from dsgen.deepstream.programs.values import (
     HOLE,
     MAX_TEXT,
@@ -31,54 +40,11 @@ from dsgen.deepstream.programs.values import (
     truth,
 )
 from dsgen.deepstream.syntax.document import Place, Source
-from dsgen.deepstream.topology import Probe, Topology
+from dsgen.deepstream.topology import Topology
 
 MAX_STEPS = 300_000
 _MAX_DEPTH = 12
 _FEW_STATEMENTS = 3
-
-Definition = ast.FunctionDef | ast.AsyncFunctionDef
-
-
-class Module(NamedTuple):
-    source: Source
-    body: list[ast.stmt]
-    locate: Callable[[Any], Place]
-    is_c: bool = False
-
-
-Importer = Callable[[Source, str, int], Module | None]
-"""From the importing file, a dotted name and its leading dots, to a module of the project."""
-
-
-@dataclass(eq=False)
-class Scope:
-    """Also a class, or an object, whose `outer` is its class."""
-
-    module: Module
-    outer: "Scope | None" = None
-    cells: dict[str, Cell] = field(default_factory=dict)
-    shared: set[str] = field(default_factory=set)
-    """Names that are assigned in an outer scope."""
-    returned: list[Any] = field(default_factory=list)
-    is_class: bool = False
-    function: "Function | None" = None
-    """Whose call this is."""
-
-    def owner(self, name: str) -> "Scope | None":
-        return self if name in self.cells else self.outer.owner(name) if self.outer else None
-
-    @property
-    def top(self) -> "Scope":
-        return self.outer.top if self.outer else self
-
-
-class Function(NamedTuple):
-    node: Definition
-    scope: Scope
-    home: Scope | None = None
-    """The class that defines it."""
-    bound: Scope | None = None
 
 
 class Interpreter:
@@ -101,8 +67,7 @@ class Interpreter:
     def topology(self) -> Topology:
         """Functions that nothing calls are entry points or callbacks, and are followed too."""
         self._import(self._main)
-        nodes = (node for statement in self._main.body for node in ast.walk(statement))
-        called = {_last_name(node.func) for node in nodes if isinstance(node, ast.Call)}
+        called = {name for name, _ in calls_in(self._main.body)}
         while waiting := [f for node, f in self._functions.items() if node not in self._run]:
             first = min(waiting, key=lambda f: (f.node.name != "main", f.node.name in called))
             with self._branch(next(self._numbers), True):
@@ -411,7 +376,7 @@ class Interpreter:
             return self._get(self._members, name)
         value = self._get(holder, name)
         if isinstance(value, Function) and value.home:
-            decorators = set(map(_last_name, value.node.decorator_list))
+            decorators = set(map(last_name, value.node.decorator_list))
             if "property" in decorators:
                 return self._invoke(value._replace(bound=holder), [], {})
             if "classmethod" in decorators or not holder.is_class:
@@ -421,10 +386,10 @@ class Interpreter:
     # Calls
 
     def _call(self, node: ast.Call, scope: Scope) -> Any:
-        receiver, name = None, _last_name(node.func)
+        receiver, name = None, last_name(node.func)
         if not isinstance(node.func, ast.Attribute):
             callee = self._value(node.func, scope)
-        elif isinstance(inner := node.func.value, ast.Call) and _last_name(inner.func) == "super":
+        elif isinstance(inner := node.func.value, ast.Call) and last_name(inner.func) == "super":
             method = scope.function
             base = method and method.home and method.home.outer
             callee = self._get(base, name) if base else UNKNOWN
@@ -463,9 +428,9 @@ class Interpreter:
             self._set(self._flags, flag.lstrip("-").replace("-", "_"), default)
         match call.name, call.arguments:
             case "add_probe", [_, Function() as probe, *_]:
-                self._add_probe(call.receiver, probe)
+                add_probe(call.receiver, probe, self._get)
             case "gst_pad_add_probe", [pad, _, Function() as probe, *_]:
-                self._add_probe(pad, probe)
+                add_probe(pad, probe, self._get)
             case "setattr", [Scope() as holder, name, value] if is_plain(name):
                 self._set(holder, name, value)
                 return None
@@ -482,20 +447,6 @@ class Interpreter:
             self._gst.expose(call.receiver, call.at, call.guard)
         result = self._gst.result_of(call)
         return Unknown("pipeline") if call.name == "Pipeline" else result
-
-    def _add_probe(self, pad: Any, probe: Function) -> None:
-        functions, calls = [probe], dict[str, Place]()
-        for function in functions:
-            for node in ast.walk(function.node):
-                if isinstance(node, ast.Call) and (name := _last_name(node.func)) not in calls:
-                    calls[name] = function.scope.module.locate(node).about(name)
-                    homes = filter(None, (probe.bound, function.scope))
-                    callees = (self._get(home, name) for home in homes)
-                    functions += (callee for callee in callees if isinstance(callee, Function))
-        sources = frozenset(function.scope.module.source for function in functions)
-        for one in options(pad):
-            if isinstance(one, Pad):
-                one.element.probes.append(Probe(one.is_input, calls, sources))
 
     def _can_enter(self, function: Function) -> bool:
         return function.node not in self._running and len(self._running) < _MAX_DEPTH
@@ -518,7 +469,7 @@ class Interpreter:
         if not self._can_enter(function):
             return UNKNOWN
         node, scope = function.node, Scope(function.scope.module, function.scope)
-        scope.function, decorators = function, set(map(_last_name, node.decorator_list))
+        scope.function, decorators = function, set(map(last_name, node.decorator_list))
         is_static = "staticmethod" in decorators
         given = [function.bound] * bool(function.bound and not is_static) + (arguments or [])
         names = [one.arg for one in (*node.args.posonlyargs, *node.args.args)]
@@ -556,10 +507,5 @@ def _open(value: Any) -> None:
 
 def _may_be_refused(node: ast.Try) -> bool:
     """A few properties in a `try` are those that some releases lack."""
-    calls = (part for line in node.body for part in ast.walk(line) if isinstance(part, ast.Call))
-    sets = any(_last_name(call.func) == "set_property" for call in calls)
-    return sets and len(node.body) <= _FEW_STATEMENTS and bool(node.handlers)
-
-
-def _last_name(node: ast.expr) -> str:
-    return node.id if isinstance(node, ast.Name) else getattr(node, "attr", "")
+    is_a_guard = bool(node.handlers) and len(node.body) <= _FEW_STATEMENTS
+    return is_a_guard and any(name == "set_property" for name, _ in calls_in(node.body))

@@ -12,8 +12,9 @@ from typing import Any
 from dsgen.deepstream.kinds import C_SUFFIXES, names_an_element
 from dsgen.deepstream.programs.assembly import TooLarge
 from dsgen.deepstream.programs.c import read_c
-from dsgen.deepstream.programs.interpreter import Importer, Interpreter, Module
+from dsgen.deepstream.programs.interpreter import Interpreter
 from dsgen.deepstream.programs.launch import read_shell
+from dsgen.deepstream.programs.scopes import Importer, Module
 from dsgen.deepstream.syntax.document import Place, Source
 from dsgen.deepstream.topology import Topology
 from dsgen.errors import DsgenError
