@@ -1,6 +1,5 @@
 """The one set-up that a path stands for."""
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from dsgen.deepstream.dockerfiles import release_of_image
 from dsgen.deepstream.paths import PathMap
 from dsgen.deepstream.reader import Instance, Reader, Setup
 from dsgen.deepstream.releases import Release, choose_release, release_named
+from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError
 from dsgen.findings import Finding
 
@@ -24,7 +24,7 @@ def read_original(
 ) -> tuple[Setup, Decision[Release]]:
     """The primary comes first. Refuses what DeepStream itself would not read."""
     release = choose_release(deepstream)
-    home = Path(os.path.realpath(path if path.is_dir() else path.parent))
+    home = resolved(path if path.is_dir() else path.parent)
     release = (release.is_guess and release_of_image(home, [path])) or release
     setup = _chosen(path, release.value, path_map)
     if release.is_guess and (named := _release_in_paths(setup)):

@@ -1,4 +1,7 @@
-"""What the usual elements take and give, from their pad templates."""
+"""What the usual elements take and give.
+
+From their pad templates, but for NVIDIA's closed elements, whose templates were not read.
+"""
 
 import re
 from typing import NamedTuple

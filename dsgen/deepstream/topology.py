@@ -115,9 +115,11 @@ class Topology:
 
     def is_new_muxer(self, element: Element) -> bool:
         """It has no size, GPU or memory of its own."""
-        has_config = any(key in element.properties for key in ("config-file", "config-file-path"))
-        is_chosen = "width" not in element.properties and self.mentions("USE_NEW_NVSTREAMMUX")
-        return element.factory == "nvstreammux" and (has_config or is_chosen)
+        if element.factory != "nvstreammux":
+            return False
+        if any(key in element.properties for key in ("config-file", "config-file-path")):
+            return True
+        return "width" not in element.properties and self.mentions("USE_NEW_NVSTREAMMUX")
 
     def upstream(self, element: Element, until: Sequence[str] = ()) -> list[Element]:
         """The nearest first. The walk ends behind an element of the factories `until`."""

@@ -113,7 +113,8 @@ class _Adoption:
         self._gpu = self._models[0].config["gpu-id"]
         self._is_yaml = (setup.app or setup.instances[0].config).source.is_yaml
         gies = [model.instance.gie for model in self._models if model.instance.gie]
-        self._app = setup.app and Application(setup.app, gies, self._gpu, files, self._ledger)
+        app = setup.app
+        self._app = Application(app, gies, self._gpu, files, self._ledger) if app else None
         self._count = self._app.count if self._app else self._models[0].config.batch_size
         self.verdicts: dict[str, str] = {}
         self.sources: dict[str, Path] = {}
@@ -148,7 +149,7 @@ class _Adoption:
         builders = [m for m in self._models if m.config.function("engine-create-func-name")]
         keys = adopted.own_keys(model, names, self._files, self._ledger, len(builders) > 1)
         self._ledger.to_do += adopted.upgrade_needs(model, keys) if is_upgrade else ()
-        is_imposed = isinstance(self._app, Application) and "source-list" in self._app.groups
+        is_imposed = self._app is not None and "source-list" in self._app.groups
         if model.parent is None and model.config.batch_size != self._count and not is_imposed:
             place["batch"] = str(model.config.batch_size)
         by_class = adopted.class_keys(model, as_is=True) or {}

@@ -65,7 +65,7 @@ class Disk:
         return self._once(("exports", path), lambda: exported_names(path))
 
     def words_in_sources(self, library: Path) -> frozenset[str] | None:
-        from dsgen.validation.library import words_in_sources
+        from dsgen.validation.parser_sources import words_in_sources
 
         words = self._once(("words", library), lambda: words_in_sources(library))
         return words if isinstance(words, frozenset) else None

@@ -124,6 +124,8 @@ CASES = [
      "W DS818 source-id"),
     ({"sink0": {"enable": 1, "type": 2, "source_id": 1}}, "W DS818 source-id"),
     ({"sink0": {"enable": 1, "type": 2, "source_id": 1}, **TWO, "primary_gie": AT_TWO}, ""),
+    ({"sink0": {"enable": 1, "type": 2, "source_id": 1}, **TWO, "primary_gie": AT_TWO,
+      "tiled_display": {"enable": 0}}, ""),
     ({"sink0": {**STREAM, "udp_port": 5400}, "sink1": {**STREAM, "udp_port": 5400}},
      "W DS818 udp-port"),
     ({"sink0": {**STREAM, "udp_port": 5400}, "sink1": {**STREAM, "udp_port": 5401}}, ""),

@@ -208,16 +208,13 @@ def _video_files(app: AppConfig, disk: Disk) -> Iterator[Finding]:
     listed = app.source_list
     uris = [(uri, listed.at("list")) for uri in listed.value("list", ())] if listed else []
     for feed in app.feeds or ():
-        if feed.value("type") not in (SourceType.URI, SourceType.MULTI_URI) or not (
-            uri := feed.value("uri", "")
-        ):
+        uri, is_format = feed.value("uri", ""), feed.value("type") == SourceType.MULTI_URI
+        if not uri or not (is_format or feed.value("type") == SourceType.URI):
             continue
-        if fault := _uri_fault(uri, feed.value("type") == SourceType.MULTI_URI, app.source.is_yaml):
+        if fault := _uri_fault(uri, is_format, app.source.is_yaml):
             yield feed.at("uri").error("DS810", *fault)
         else:
-            uris.append(
-                (_first(uri) if feed.value("type") == SourceType.MULTI_URI else uri, feed.at("uri"))
-            )
+            uris.append((_first(uri) if is_format else uri, feed.at("uri")))
     for uri, at in dict(reversed(uris)).items():  # each file once, at its first place
         if not uri.startswith("file://"):
             continue

@@ -31,19 +31,21 @@ def exported_functions(subject: Subject) -> Iterator[Finding]:
             severity: Severity = "error" if is_needed else "warning"
             message = f"the library does not export {quoted(name)}"
             yield config.at(key).finding(severity, "DS603", message, _what_it_has(name, exports))
-        elif exports is None and (words := _words_in_sources(subject)) and name not in words:
-            message = f"the sources beside the library do not have {quoted(name)}"
-            yield config.at(key).warning("DS603", message, _what_it_has(name, words))
-        elif exports is None and words and "extern" not in words:
-            message = f'the sources have no `extern "C"`, so nvinfer cannot find {quoted(name)}'
-            yield config.at(key).warning("DS603", message, "declare the function so")
+        elif exports is None:
+            yield from _against_sources(subject, key, name)
 
 
-def _words_in_sources(subject: Subject) -> frozenset[str] | None:
-    library = subject.config.file("custom-lib-path")
+def _against_sources(subject: Subject, key: str, name: str) -> Iterator[Finding]:
+    library, at = subject.config.file("custom-lib-path"), subject.config.at(key)
     if library is None or subject.presence("custom-lib-path") != "missing":
-        return None
-    return subject.disk.words_in_sources(library)
+        return
+    words = subject.disk.words_in_sources(library)
+    if words and name not in words:
+        message = f"the sources beside the library do not have {quoted(name)}"
+        yield at.warning("DS603", message, _what_it_has(name, words))
+    elif words and "extern" not in words:
+        message = f'the sources have no `extern "C"`, so nvinfer cannot find {quoted(name)}'
+        yield at.warning("DS603", message, "declare the function so")
 
 
 def parser_of_another_type(subject: Subject) -> Iterator[Finding]:

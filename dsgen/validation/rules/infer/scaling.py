@@ -46,11 +46,12 @@ def scale_and_offsets(subject: Subject) -> Iterator[Finding]:
 def exporters_range(subject: Subject) -> Iterator[Finding]:
     """Every export of Ultralytics' code takes RGB from 0 to 1."""
     config, graph = subject.config, _graph_on_pixels(subject)
-    if graph is None or any(node.op in _CHANGE_PIXELS for node in _first_nodes(graph)):
+    first = _first_nodes(graph) if graph else []
+    if graph is None or any(node.op in _CHANGE_PIXELS for node in first):
         return
     is_signed = "ultralytics" in graph.metadata.get("author", "").lower()
     is_signed |= {"stride", "names"} <= graph.metadata.keys()  # YOLOv5's exporter
-    names = (name for node in _first_nodes(graph) for name in (node.name, node.input(1)))
+    names = (name for node in first for name in (node.name, node.input(1)))
     if not (is_signed or any(map(_FIRST_LAYER.search, names))):
         return
     who = "an Ultralytics model" if is_signed else "a model with Ultralytics' layers usually"

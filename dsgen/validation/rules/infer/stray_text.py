@@ -43,15 +43,7 @@ def stray_text(
         and disk.presence(resolve(at.source.folder, str(setting.value), path_map)) == "present"
     ):
         return None
-    what = (
-        "second equals sign"
-        if str(setting.value).startswith("=")
-        else "comment"
-        if remark is not None
-        else "quoting"
-        if bare + '"' in at.text or bare + "'" in at.text
-        else "blank"
-    )
+    what = _kind_of_stray(setting, bare, remark)
     message = (
         f"the {what} becomes part of `{at.key}`, which is read as {quoted(str(setting.value))}"
     )
@@ -59,6 +51,14 @@ def stray_text(
     edit = with_remark_above(at, *_bare(at.text, key))
     finding = at.finding("error" if is_fatal else "warning", "DS207", message, help, edit)
     return Setting(bare, at), finding
+
+
+def _kind_of_stray(setting: Setting, bare: str, remark: str | None) -> str:
+    if str(setting.value).startswith("="):
+        return "second equals sign"
+    if remark is not None:
+        return "comment"
+    return "quoting" if any(bare + mark in setting.at.text for mark in "\"'") else "blank"
 
 
 def _bare(text: str, key: Key) -> tuple[str, str | None]:

@@ -30,7 +30,7 @@ def preprocessors(wiring: Wiring) -> Iterator[Finding]:
         if plugin.element:
             yield from _streams(wiring, plugin)
             yield from _consumers(wiring, plugin, own)
-    yield from _unfed(wiring, wiring.of("preprocess"))
+    yield from _unfed(wiring)
 
 
 def _geometry(own: Section) -> Iterator[Finding]:
@@ -114,10 +114,10 @@ def _consumers(wiring: Wiring, plugin: Plugin, own: Section) -> Iterator[Finding
         yield own.at(_TARGETS).warning("DS905", message, help)
 
 
-def _unfed(wiring: Wiring, plugins: list[Plugin]) -> Iterator[Finding]:
+def _unfed(wiring: Wiring) -> Iterator[Finding]:
     for gie in wiring.gies.values():
         makers = [e for e in wiring.topology.upstream(gie.element) if e.role == "nvdspreprocess"]
-        known = [p.section("property") for p in plugins if p.element in makers]
+        known = [p.section("property") for p in wiring.of("preprocess") if p.element in makers]
         is_seen = (
             makers
             and len(known) == len(makers)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from dsgen.model.info import ModelInfo
 
 _CHANNELS = (1, 3, 4)
+_LINEAR, _NHWC = "TENSOR_ORDER_LINEAR", "TENSOR_ORDER_NHWC"
 
 
 def check_repository(wiring: Wiring, plugin: Plugin, backend: str) -> Iterator[Finding]:
@@ -40,12 +41,13 @@ def check_repository(wiring: Wiring, plugin: Plugin, backend: str) -> Iterator[F
             yield from plugin_file(wiring, plugin, one, "root")
     elif folder := next((r / name for r in roots if disk.presence(r / name) == "present"), None):
         model = disk.prototext(folder / "config.pbtxt")
-        faults = list(_versions(own, folder))
+        versions = [version for version in _folders(folder) if version.isdecimal()]
+        faults = list(_wanted_version(own, versions))
         if model and not model.findings:
             faults += _against_model(wiring, plugin, model)
             faults += _axis_order(plugin, model)
             faults += _own_dims(plugin, model)
-            faults += _against_files(wiring, model, folder)
+            faults += _against_files(wiring, model, folder, versions)
         yield from (f if plugin.is_used else replace(f, severity="warning") for f in faults)
     else:
         near = near_match(name[:100], (other for root in roots for other in _folders(root)))
@@ -78,9 +80,8 @@ def _against_model(wiring: Wiring, plugin: Plugin, model: Document) -> Iterator[
                 yield entry.at_value.error("DS909", message, f"it has {quoted(', '.join(known))}")
 
 
-def _versions(own: Section, folder: Path) -> Iterator[Finding]:
+def _wanted_version(own: Section, versions: list[str]) -> Iterator[Finding]:
     """A fresh clone has no version at all, which says nothing of the config."""
-    versions = [name for name in _folders(folder) if name.isdecimal()]
     wanted = own.value("version", -1)
     if versions and wanted > 0 and str(wanted) not in versions:
         message = f"the model has no version {wanted}"
@@ -89,22 +90,26 @@ def _versions(own: Section, folder: Path) -> Iterator[Finding]:
 
 def _axis_order(plugin: Plugin, model: Document) -> Iterator[Finding]:
     own, dims = plugin.section(PREPROCESS), _dims_of_the_input(model)
-    axis = {"TENSOR_ORDER_LINEAR": -3, "TENSOR_ORDER_NHWC": -1}.get(own.value("tensor_order"))
-    if axis and len(dims) >= 3 and dims[axis] not in _CHANNELS and dims[-4 - axis] in _CHANNELS:
+    channels = {_LINEAR: dims[-3], _NHWC: dims[-1]} if len(dims) >= 3 else {}
+    fitting = [order for order, count in channels.items() if count in _CHANNELS]
+    if fitting and own.value("tensor_order") in channels.keys() - fitting:
         message = f"`tensor_order` does not fit the input's {size_text(dims)} in config.pbtxt"
-        help = f"set it to TENSOR_ORDER_{'NHWC' if axis == -3 else 'LINEAR'}"
+        help = f"set it to {fitting[0]}"
         yield own.at("tensor_order").error("DS909", message, help)
 
 
 def _own_dims(plugin: Plugin, model: Document) -> Iterator[Finding]:
     own, dims = plugin.section("infer_config.backend.inputs"), _dims_of_the_input(model)
     given = own.value("dims", ())
-    if len(given) == len(dims) and any(0 < b != a > 0 for a, b in zip(given, dims, strict=True)):
+    differ = any(a != b and min(a, b) > 0 for a, b in zip(given, dims, strict=False))
+    if len(given) == len(dims) and differ:
         message = f"`dims` is {size_text(given)} but config.pbtxt has {size_text(dims)}"
         yield own.at("dims").error("DS909", message, "give the model's shape, or remove `dims`")
 
 
-def _against_files(wiring: Wiring, model: Document, folder: Path) -> Iterator[Finding]:
+def _against_files(
+    wiring: Wiring, model: Document, folder: Path, versions: list[str]
+) -> Iterator[Finding]:
     for entry in _entries(model, "", "name"):
         if unquoted(entry.at_value.text) not in ("", folder.name):
             message = "Triton refuses a model whose `name` is not that of its folder"
@@ -112,7 +117,6 @@ def _against_files(wiring: Wiring, model: Document, folder: Path) -> Iterator[Fi
     backends = (
         e.at_value.text for key in ("platform", "backend") for e in _entries(model, "", key)
     )
-    versions = [name for name in _folders(folder) if name.isdecimal()]
     if (
         not versions
         or "version_policy" in model.groups

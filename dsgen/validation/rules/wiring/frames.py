@@ -43,12 +43,11 @@ def containers(wiring: Wiring) -> Iterator[Finding]:
 def batches(wiring: Wiring) -> Iterator[Finding]:
     topology = wiring.topology
     for muxer in topology.of("nvstreammux") if topology.is_program else ():
-        batched = topology.downstream(muxer, (*_UNBATCH, ""))
         size = muxer.number("batch-size") or 0
         frames = min(muxer.sources or size, size)
-        for taker in batched if frames > 1 else ():
-            has_other_way = any(e.role in (*_UNBATCH, "") for e in topology.upstream(taker, MUXERS))
-            if _TAKE_ONE_PICTURE.fullmatch(taker.factory) and not has_other_way:
+        batched = topology.downstream(muxer, (*_UNBATCH, "")) if frames > 1 else []
+        for taker in (e for e in batched if _TAKE_ONE_PICTURE.fullmatch(e.factory)):
+            if not any(e.role in (*_UNBATCH, "") for e in topology.upstream(taker, MUXERS)):
                 message = f"{taker.name} takes one picture, and gets batches of up to {frames}"
                 help = "put nvmultistreamtiler before it, or nvstreamdemux for one output a source"
                 yield taker.at.warning("DS821", message, help)
