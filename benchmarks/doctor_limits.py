@@ -17,11 +17,11 @@ from PIL import Image
 import dsgen
 from dsgen.deepstream.reader import read_configs
 from dsgen.deepstream.releases import NEWEST_KNOWN
+from dsgen.diagnosis.outputs import LIMITS, largest_difference, reference, variants
 from dsgen.graph.dependence import image_dependent
 from dsgen.model.graph import Node
 from dsgen.model.onnx.read import read_graph
 from dsgen.model.tensors import TYPE_CODES
-from dsgen.target.outputs import LIMITS, largest_difference, reference, variants
 
 ROUNDED = {"Conv", "ConvTranspose", "Gemm", "MatMul", "Sigmoid", "Softmax", "Relu", "Exp"}
 

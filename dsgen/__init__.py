@@ -13,19 +13,21 @@ from dsgen.version import __version__
 
 _HOMES = {
     "jobs.adopt": "adopt Adopted",
-    "jobs.build": "build BuildResult EngineResult",
+    "jobs.build": "build BuildResult",
+    "bundle.build": "EngineResult",
     "jobs.doctor": "doctor",
-    "target.report": "Check Diagnosis",
+    "diagnosis.report": "Check Diagnosis",
     "jobs.evaluate": "evaluate Evaluation",
     "evidence.metrics": "ClassAccuracy",
     "jobs.explain": "explain Explanation",
     "jobs.generate": "generate",
     "jobs.init": "init",
-    "jobs.inspect": "inspect Inspection",
+    "jobs.inspect": "inspect",
+    "prepare.describe": "Inspection",
     "jobs.preview": "preview",
     "jobs.rewrite": "rewrite Rewritten",
     "jobs.validate": "validate Validation",
-    "jobs.reports": "Bundle Generated",
+    "bundle.report": "Bundle Generated",
     "emulation.report": "Preview PreviewFrame PreviewObject PreviewSegment PreviewTensor",
     "decision": "Decision",
     "findings": "Finding",
@@ -35,7 +37,10 @@ _HOMES = {
 __all__ = ["DsgenError", "ModelOptions", "__version__", *" ".join(_HOMES.values()).split()]
 
 if TYPE_CHECKING:
+    from dsgen.bundle.build import EngineResult as EngineResult
+    from dsgen.bundle.report import Bundle as Bundle, Generated as Generated
     from dsgen.decision import Decision as Decision
+    from dsgen.diagnosis.report import Check as Check, Diagnosis as Diagnosis
     from dsgen.emulation.report import (
         Preview as Preview,
         PreviewFrame as PreviewFrame,
@@ -47,23 +52,18 @@ if TYPE_CHECKING:
     from dsgen.findings import Finding as Finding
     from dsgen.graph.verdict import Proof as Proof
     from dsgen.jobs.adopt import Adopted as Adopted, adopt as adopt
-    from dsgen.jobs.build import (
-        BuildResult as BuildResult,
-        EngineResult as EngineResult,
-        build as build,
-    )
+    from dsgen.jobs.build import BuildResult as BuildResult, build as build
     from dsgen.jobs.doctor import doctor as doctor
     from dsgen.jobs.evaluate import Evaluation as Evaluation, evaluate as evaluate
     from dsgen.jobs.explain import Explanation as Explanation, explain as explain
     from dsgen.jobs.generate import generate as generate
     from dsgen.jobs.init import init as init
-    from dsgen.jobs.inspect import Inspection as Inspection, inspect as inspect
+    from dsgen.jobs.inspect import inspect as inspect
     from dsgen.jobs.preview import preview as preview
-    from dsgen.jobs.reports import Bundle as Bundle, Generated as Generated
     from dsgen.jobs.rewrite import Rewritten as Rewritten, rewrite as rewrite
     from dsgen.jobs.validate import Validation as Validation, validate as validate
     from dsgen.logs.causes import Cause as Cause
-    from dsgen.target.report import Check as Check, Diagnosis as Diagnosis
+    from dsgen.prepare.describe import Inspection as Inspection
 else:
 
     def __getattr__(name):

@@ -1,6 +1,7 @@
 """What a user can say about one model. Each field is a flag and a key of `dsgen.ini`."""
 
 import math
+import os
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -13,6 +14,7 @@ MAX_SIDE = 16384
 MAX_BATCH = 1024  # nvinfer's own limit
 
 T = TypeVar("T")
+StrPath = str | os.PathLike[str]
 Layout = Literal["NCHW", "NHWC"]
 Precision = Literal["fp16", "fp32", "int8"]
 Color = Literal["rgb", "bgr", "gray"]

@@ -4,22 +4,22 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from dsgen.adoption.files import Carrier
-from dsgen.adoption.ledger import Ledger
-from dsgen.adoption.model_keys import text_of
+from dsgen.adoption.files import Carrier, Ledger
 from dsgen.adoption.sources import Stream, streams_of
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.app.keys import APP_KEYS, PRIMARY, SECONDARY, SUCCESSORS, app_key
 from dsgen.deepstream.vocabulary import SourceType
-from dsgen.plan.pipeline import FRAME_SIZE, tiles_for
-from dsgen.plan.tracker import TrackerName, choose_tracker
+from dsgen.plan.pipeline import tiles_for
+from dsgen.plan.tracker import choose_tracker
 from dsgen.recipe.app import AppChecker, owner_of
+from dsgen.recipe.from_config import text_of
 from dsgen.recipe.paths import TargetFiles
-from dsgen.recipe.values import Problems
+from dsgen.recipe.problems import Problems
+from dsgen.recipe.text import Tree
+from dsgen.recipe.values import FRAME_SIZE, TrackerName
 from dsgen.render.app_config import SINK_TYPES, gie_group
-from dsgen.render.recipe import Tree
 
-Keys = dict[str, str]
+_Keys = dict[str, str]
 _OUTPUTS = {number: name for name, number in SINK_TYPES.items()}
 _OWN_STEP = (PRIMARY, SECONDARY, "source", "source-attr-all", "source-list", "sink", "tracker")
 _OLD_TRACKERS: Mapping[str, TrackerName] = {
@@ -45,8 +45,8 @@ class Application:
         self.streams = streams_of(app, files, ledger)
         self.count = len(self.streams)
         """Of the places in the muxer's batch."""
-        self.pipeline: Keys = {}
-        self.uris = {stream.source.name: stream.text for stream in self.streams}
+        self.pipeline: _Keys = {}
+        self.uris = {stream.source.name: stream.source.address for stream in self.streams}
         self.groups: Tree = {}
         self.origins: dict[str, tuple[Section, ...]] = {}
         """For each group of the new config, those of the old."""
@@ -75,13 +75,13 @@ class Application:
             self._streams_keys()
             if len(set(self.uris.values())) == 1:
                 self.pipeline["sources"] = str(self.count)
-                self.uris = {streams[0].source.name: streams[0].text}
+                self.uris = {streams[0].source.name: streams[0].source.address}
         types = [stream.source.type for stream in streams]
         if SourceType.RTSP in types[1:] and types[0] != SourceType.RTSP:
             self.pipeline["keep_order"] = "yes"  # other configs know the streams by number
 
     def _streams_keys(self) -> None:
-        def keys_of(number: int, stream: Stream) -> Keys:
+        def keys_of(number: int, stream: Stream) -> _Keys:
             self.origins[f"source{number}"] = stream.sections
             found = (self._keys("source", section) for section in stream.sections)
             return {key: value for keys in found for key, value in keys.items()}
@@ -157,15 +157,15 @@ class Application:
         rows, columns = map(str, tiles_for(self.count))
         _drop_if(self.groups["tiled-display"], {"rows": rows, "columns": columns})
 
-    def _carry(self, name: str, section: Section, without: Sequence[str] = ()) -> Keys:
+    def _carry(self, name: str, section: Section, without: Sequence[str] = ()) -> _Keys:
         self.origins[name] = (section,)
         absent = _ZERO_WHEN_ABSENT.get(section.kind or "", ())
         keys = self._keys(name, section, without)
         self.groups[name] = keys | {key: "0" for key in absent if key not in keys}
-        carried: Keys = self.groups[name]
+        carried: _Keys = self.groups[name]
         return carried
 
-    def _keys(self, name: str, section: Section, without: Sequence[str] = ()) -> Keys:
+    def _keys(self, name: str, section: Section, without: Sequence[str] = ()) -> _Keys:
         """Those that the recipe can hand on to the group `name`. The ledger gets the others."""
         kind, keys = section.kind or "", {}
         for key in dict.fromkeys([*(e.key for e in section.group.entries), *section.settings]):
@@ -243,7 +243,7 @@ def _is_off(section: Section) -> bool:
     return has_switch and not (section.enabled or is_csv_file or section.kind == "source-attr-all")
 
 
-def _drop_if(keys: Keys, planned: Keys) -> None:
+def _drop_if(keys: _Keys, planned: _Keys) -> None:
     """What dsgen would write anyway stays out, so that it follows later changes."""
     if planned.items() <= keys.items():
         for key in planned:
@@ -251,4 +251,4 @@ def _drop_if(keys: Keys, planned: Keys) -> None:
 
 
 def _reason(problems: Problems) -> str:
-    return problems.found[0].partition(": ")[2] if problems.found else ""
+    return problems.found[0][1] if problems.found else ""

@@ -3,18 +3,19 @@
 import os
 import posixpath
 import re
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from dsgen.adoption.ledger import Ledger
 from dsgen.adoption.original import VERSIONED_FOLDER
 from dsgen.deepstream.paths import PathMap, is_file, resolve
 from dsgen.deepstream.reader import MAX_CONFIG_BYTES
 from dsgen.deepstream.releases import INSTALL_LINK, INSTALL_ROOT
 from dsgen.errors import DsgenError, concerning
-from dsgen.model.onnx.constants import external_files
+from dsgen.findings import MissingFile
+from dsgen.model.onnx.constants import weights_of
 from dsgen.model.onnx.read import read_onnx
-from dsgen.plan.model import safe_name
+from dsgen.recipe.values import safe_name
 
 FOLDER = "files"
 """For the user's files that DeepStream itself reads."""
@@ -28,11 +29,30 @@ _NAMED_FILE = re.compile(
 )
 
 
+@dataclass
+class Ledger:
+    """What an adoption has to tell its user."""
+
+    changed: list[str] = field(default_factory=list)
+    not_carried: list[str] = field(default_factory=list)
+    to_do: list[str] = field(default_factory=list)
+    """The project does not run before these are done."""
+    wanted: set[str] = field(default_factory=set)
+    """The names of the files that `to_do` asks for."""
+
+    def ask_for(self, name: str, task: str) -> None:
+        self.to_do.append(task)
+        self.wanted.add(posixpath.basename(name))
+
+    def asks_for(self, missing: MissingFile | None) -> bool:
+        return missing is not None and missing.path.name in self.wanted
+
+
 class Carrier:
     """`start` is the folder in which the original is taken to be started."""
 
-    def __init__(self, start: Path, path_map: PathMap, ledger: Ledger) -> None:
-        self.start, self._path_map, self.ledger = start, path_map, ledger
+    def __init__(self, start: Path, path_map: PathMap) -> None:
+        self.start, self._path_map, self.ledger = start, path_map, Ledger()
         self.copies: dict[str, Path] = {}
         """By their names in the project."""
         self.texts: dict[str, str] = {}
@@ -60,7 +80,7 @@ class Carrier:
         if is_file(path):
             self.copies[name] = path
         elif is_needed:
-            self.ledger.to_do.append(f"{os.path.normpath(path)} is missing: put it at {name}")
+            self.ledger.ask_for(name, f"{os.path.normpath(path)} is missing: put it at {name}")
         return name
 
     def model(self, folder: Path, text: str, owner: str, is_needed: bool) -> str:
@@ -82,14 +102,14 @@ class Carrier:
         self.copies |= {f"{home}/{p.relative_to(path.parent).as_posix()}": p for p in code}
         if not is_file(path):
             sources = f"its sources are in {home}" if code else "its sources were not found"
-            self.ledger.to_do.append(f"compile {name} on the target; {sources}")
+            self.ledger.ask_for(name, f"compile {name} on the target; {sources}")
         return name
 
     def config(self, folder: Path, text: str, owner: str) -> str:
         """Of another element. The files that it names come along, and the copy names them."""
         path = self.here(folder, text)
         if not self.stays(folder, text) and not is_file(path):
-            self.ledger.to_do.append(f"{os.path.normpath(path)} is missing; [{owner}] names it")
+            self.ledger.ask_for(text, f"{os.path.normpath(path)} is missing; [{owner}] names it")
             return os.path.normpath(path)
         name = self.file(folder, text, owner)
         if name not in self.copies or path.stat().st_size > MAX_CONFIG_BYTES:
@@ -119,8 +139,7 @@ class Carrier:
 
 def _weights(model: Path) -> list[Path]:
     try:
-        graph = read_onnx(model).graph
-        return list(external_files(iter(graph.constants.values()), model)) if graph else []
+        return weights_of(read_onnx(model))
     except DsgenError:  # the validator tells what is wrong with it
         return []
 

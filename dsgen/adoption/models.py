@@ -4,26 +4,23 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
-from dsgen.adoption.files import FOLDER, Carrier
-from dsgen.adoption.ledger import Ledger
-from dsgen.adoption.model_keys import class_sections, model_keys, stated, text_of, value_in
+from dsgen.adoption.files import FOLDER, Carrier, Ledger
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.formats import ETLT_KEYS, dropped_format
 from dsgen.deepstream.infer.keys import KEYS
-from dsgen.deepstream.infer.labels import label_rows, read_label_text
 from dsgen.deepstream.infer.read import CLASS_PREFIX, key_of
 from dsgen.deepstream.parsers import PARSER_KEYS, PARSERS
 from dsgen.deepstream.paths import is_file
 from dsgen.deepstream.reader import Instance, Setup
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.errors import near_match
-from dsgen.plan.stage import TASKS
-from dsgen.recipe.passthrough import OWNED, PLACE_KEYS
+from dsgen.plan.gie import TASKS
+from dsgen.recipe.from_config import class_sections, model_keys, stated, text_of
+from dsgen.recipe.key_table import OWNED, PLACE_KEYS
+from dsgen.recipe.text import Tree
 from dsgen.recipe.values import folder_name
-from dsgen.render.recipe import Tree
 
 _ENGINE, _BUILDER = "model-engine-file", "engine-create-func-name"
 _MODEL_FILES = ("onnx-file", "tlt-encoded-model", "uff-file", "model-file")
@@ -52,15 +49,9 @@ class Model:
     config: InferConfig
     parent: "Model | None"
 
-    @property
-    def labels(self) -> Sequence[str]:
-        path = self.config.file("labelfile-path")
-        rows = label_rows(read_label_text(path)) if path and is_file(path) else ()
-        return [row[0].strip() for row in rows][: self.config["num-detected-classes"] or None]
-
     def class_word(self, number: int) -> str:
         """Its label where that is plain and names no other class."""
-        labels = self.labels
+        labels = self.config.class_names
         label = labels[number] if number < len(labels) else ""
         is_plain = re.fullmatch(r"\w([\w -]*\w)?", label) and labels.count(label) == 1
         return label if is_plain else str(number)
@@ -94,10 +85,9 @@ def _model(instance: Instance, parent: Model | None, earlier: Sequence[Model]) -
     if labels and "labelfile-path" not in config:
         config = config.overridden({"labelfile-path": labels})
     file = next((config[key] for key in (*_MODEL_FILES, _ENGINE) if config[key]), config.path.name)
-    stem = folder_name(posixpath.basename(file).partition(".")[0])
-    names = (f"{stem[:56]}_{number}" if number > 1 else stem for number in count(1))
     taken = {FOLDER, *(model.name.casefold() for model in earlier)}
-    return Model(next(n for n in names if n.casefold() not in taken), instance, config, parent)
+    name = folder_name(posixpath.basename(file).partition(".")[0], taken)
+    return Model(name, instance, config, parent)
 
 
 def place_of(model: Model, others: Sequence[Model], gpu: int, ledger: Ledger) -> Tree:
@@ -150,7 +140,7 @@ def keys_in_force(model: Model, ledger: Ledger) -> list[str]:
                 f"{model.name}: `{name}`: DeepStream {release} has dropped it"
             )
     is_off = ("input-tensor-from-meta", 0)
-    return [n for n in names if n not in PLACE_KEYS and (n, value_in(config, n)) != is_off]
+    return [n for n in names if n not in PLACE_KEYS and (n, config.in_force(n)) != is_off]
 
 
 def class_keys(model: Model, as_is: bool) -> Tree | None:
@@ -200,8 +190,8 @@ def prepared_keys(model: Model, names: Sequence[str]) -> Tree:
 def other_values(old: InferConfig, new: InferConfig) -> Iterator[str]:
     """The keys of a prepared model's config that the recipe leaves to dsgen, and that differ."""
     for name in stated(new):
-        value = value_in(new, name)
-        if name not in (*OWNED, *_REPLACED) and value != value_in(old, name):
+        value = new.in_force(name)
+        if name not in (*OWNED, *_REPLACED) and value != old.in_force(name):
             yield f"`{name}` is now {text_of(value)}"
 
 
@@ -210,7 +200,7 @@ def own_keys(
 ) -> Tree:
     """The [[[nvinfer]]] of a model that is taken as it is. Its files are carried along."""
     config = model.config
-    keys = {name: text_of(value_in(config, name)) for name in names}
+    keys = {name: text_of(config.in_force(name)) for name in names}
     keys = {name: text for name, text in keys.items() if text}
     source = next((key for key in _MODEL_FILES if key == config.model_key), None)
     if dropped := dropped_format(config):
@@ -239,9 +229,10 @@ def own_keys(
             keys["custom-network-config"] = files.file([*homes, files.start][0], text, model.name)
     if dropped and "onnx-file" not in keys:
         keys["onnx-file"] = f"{FOLDER}/{model.name}/{model.name}.onnx"
-        ledger.to_do.append(
+        ledger.ask_for(
+            keys["onnx-file"],
             f"{model.name}: DeepStream {config.release} cannot build {dropped.name}; "
-            f"{dropped.way_out}, and put it at {keys['onnx-file']}"
+            f"{dropped.way_out}, and put it at {keys['onnx-file']}",
         )
     elif dropped:
         ledger.changed.append(f"{model.name}: it is built from `onnx-file`, not {dropped.name}")

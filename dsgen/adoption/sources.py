@@ -6,25 +6,19 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import quote
 
-from dsgen.adoption.files import Carrier
-from dsgen.adoption.ledger import Ledger
+from dsgen.adoption.files import Carrier, Ledger
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.paths import is_file
 from dsgen.deepstream.vocabulary import SourceType
 from dsgen.errors import DsgenError
 from dsgen.options import MAX_BATCH
-from dsgen.plan.sources import Source, source_of
+from dsgen.recipe.sources import VideoSource, source_of
 
 
 class Stream(NamedTuple):
-    source: Source
+    source: VideoSource
     sections: tuple[Section, ...]
     """Where its other keys stand. A later one wins."""
-
-    @property
-    def text(self) -> str:
-        devices = {SourceType.USB: "/dev/video{}", SourceType.CSI: "csi://{}"}
-        return self.source.uri or devices[self.source.type].format(self.source.device)
 
 
 def streams_of(app: AppConfig, files: Carrier, ledger: Ledger) -> list[Stream]:
@@ -81,7 +75,7 @@ def _listed(app: AppConfig, listed: Section, files: Carrier, ledger: Ledger) -> 
     return streams
 
 
-def _source(address: str, files: Carrier, ledger: Ledger) -> Source:
+def _source(address: str, files: Carrier, ledger: Ledger) -> VideoSource:
     """Videos are large, and so stay where they are."""
     address = files.unversioned(address.strip())
     path = address.removeprefix("file://")

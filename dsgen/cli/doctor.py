@@ -9,8 +9,8 @@ import click
 
 from dsgen.cli import flags
 from dsgen.cli.terminal import printable, progress, styled
+from dsgen.diagnosis.report import Check, Diagnosis
 from dsgen.jobs.doctor import doctor
-from dsgen.target.report import Check, Diagnosis
 
 _COLOURS = {"passed": "green", "failed": "red", "absent": None}
 _ON_A_LAPTOP = (

@@ -11,7 +11,7 @@ from dsgen.model.tensors import shape_text
 from dsgen.options import Layout
 
 if TYPE_CHECKING:
-    from dsgen.jobs.inspect import Inspection
+    from dsgen.prepare.describe import Inspection
 
 
 @click.command("inspect", short_help="Describe an ONNX file or an engine.")

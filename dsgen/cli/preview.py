@@ -57,7 +57,8 @@ def command(config: Path, image: Path, output: Path | None, as_json: bool, **set
       dsgen preview yolo11n-deepstream/config_infer.txt street.jpg
       dsgen preview site/dsgen.ini gate.mp4
     """
-    from dsgen.jobs.preview import is_series, preview
+    from dsgen.emulation.media import is_series
+    from dsgen.jobs.preview import preview
 
     if settings["tensors"] and not as_json:
         raise click.UsageError("--tensors goes with --json.")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from dsgen.bundle.report import Bundle, Generated
 from dsgen.cli.terminal import echo_rows
-from dsgen.jobs.reports import Bundle, Generated
 from dsgen.manifest import MANIFEST_NAME
 from dsgen.plan.model import LABELS_NAME
 from dsgen.render.build_script import SCRIPT_NAME

@@ -20,12 +20,6 @@ class GeneratedParser:
     template: str
     parameters: Mapping[str, Any]
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """What `preview` must know, and no config says."""
-        kept = ("iou", "max_objects", "merges")
-        return {k: v for k, v in self.parameters.items() if k in kept}
-
 
 @dataclass(frozen=True)
 class Postprocessing:
@@ -44,6 +38,12 @@ class Postprocessing:
     dropped_classes: tuple[int, ...] = ()
     has_attributes: bool = False
     """Whether each class has an output of its own, and so a line of the label file."""
+
+    @property
+    def compiled_in(self) -> dict[str, Any]:
+        """What `preview` must know of a generated parser, and no config says."""
+        values = self.generated.parameters if self.generated else {}
+        return {k: v for k, v in values.items() if k in ("iou", "max_objects", "merges")}
 
 
 class Decoder:

@@ -6,6 +6,11 @@ from typing import NamedTuple
 _NAME = re.compile(r"(.*)_b(\d{1,9})_((?:gpu|dla)\d+)_(fp32|fp16|int8|best)\.engine", re.DOTALL)
 
 
+def built_precision(asked: str, has_ranges: bool) -> str:
+    """Without a calibration cache nvinfer falls back to FP16, and names its engine so."""
+    return "fp16" if asked in ("int8", "best") and not has_ranges else asked
+
+
 class EngineName(NamedTuple):
     model: str
     batch: int

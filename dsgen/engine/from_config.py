@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-from dsgen.deepstream.engine_names import EngineName
+from dsgen.deepstream.engine_names import EngineName, built_precision
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.vocabulary import NetworkMode
 from dsgen.engine.request import OUTPUT_TYPES, BuildPrecision, BuildRequest
@@ -43,9 +43,8 @@ def order_of(config: InferConfig) -> Order | None:
     wants_int8 = config["network-mode"] in (NetworkMode.INT8, NetworkMode.BEST)
     cache = config.file("int8-calib-file")
     cache = cache if wants_int8 and cache and cache.exists() else None
-    precision = NetworkMode(config["network-mode"]).name.lower()
-    if wants_int8 and not cache and not graph.is_quantised:
-        precision = "fp16"
+    asked = NetworkMode(config["network-mode"]).name.lower()
+    precision = built_precision(asked, bool(cache or graph.is_quantised))
     engine = _engine_path(config, onnx, precision)
     if precision == "fp16" and graph.is_quantised:
         precision = "int8"

@@ -14,7 +14,8 @@ import numpy as np
 from dsgen.evidence.metrics import Accuracy
 from dsgen.families.first_layers import RANGES
 from dsgen.options import Color, Resize
-from dsgen.plan.preprocessing import Normalisation, Preprocessing, normalisation_of
+from dsgen.plan.spec import Normalisation, Preprocessing
+from dsgen.prepare.preprocessing import normalisation_of
 
 MOST_READINGS = 3
 Part = Literal["first half", "second half", "all"]

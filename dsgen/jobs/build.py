@@ -1,39 +1,25 @@
 """`dsgen build`: make what the configs name, on the machine that will run them."""
 
-import os
-import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
-from dsgen.decision import Decision
-from dsgen.deepstream.infer.config import InferConfig
+from dsgen.bundle.build import (
+    EngineResult,
+    build_jobs,
+    build_one,
+    check_is_no_model,
+    make_libraries,
+    not_buildable,
+    on_device,
+    release_for_build,
+)
 from dsgen.deepstream.reader import read_configs
-from dsgen.deepstream.releases import Release, choose_release, release_named
-from dsgen.deepstream.syntax.settings import Setting
-from dsgen.disk.files import replacing
 from dsgen.disk.folders import finish_interrupted
-from dsgen.engine.backend import Backend, belongs_to, find_backend
-from dsgen.engine.child import follow
-from dsgen.engine.from_config import Order, order_of
+from dsgen.engine.backend import belongs_to, find_backend
 from dsgen.errors import DsgenError, concerning
-from dsgen.jobs.steps.engine import build_engine, is_up_to_date, log_beside
-from dsgen.manifest import MANIFEST_NAME, EngineRecord, Manifest, read_manifest
-from dsgen.model.engine_file.header import looks_like_engine
+from dsgen.options import StrPath
 from dsgen.progress import Progress, silent
-from dsgen.recipe.values import RECIPE_NAME
-from dsgen.version import __version__
-
-
-@dataclass(frozen=True)
-class EngineResult:
-    config: Path
-    engine: Path | None
-    status: Literal["built", "up to date", "skipped"]
-    """A config without an ONNX model is skipped."""
-    tensorrt: str | None = None
-    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -44,14 +30,14 @@ class BuildResult:
 
 
 def build(
-    path: str | os.PathLike[str],
+    path: StrPath,
     *,
     force: bool = False,
     deepstream: str | None = None,
     gpu: int | None = None,
     dla_core: int | None = None,
-    plugins: Sequence[str | os.PathLike[str]] = (),
-    timing_cache: str | os.PathLike[str] | None = None,
+    plugins: Sequence[StrPath] = (),
+    timing_cache: StrPath | None = None,
     progress: Progress = silent,
 ) -> BuildResult:
     """Build every engine that a config, or the configs in a folder, name.
@@ -59,17 +45,17 @@ def build(
     `gpu` and `dla_core` replace the configs' own values. Without `force`, an engine that is up to
     date is left alone. The first failure raises `DsgenError`; engines built before it are kept.
     """
-    _check_is_no_model(Path(path))
+    check_is_no_model(Path(path))
     with concerning(Path(path)):
         finish_interrupted(Path(path) if Path(path).is_dir() else Path(path).parent)
-    release = _release(Path(path), deepstream)
+    release = release_for_build(Path(path), deepstream)
     configs = [
-        _on_device(instance.config, gpu, dla_core)
+        on_device(instance.config, gpu, dla_core)
         for instance in read_configs(Path(path), release.value)
     ]
     extra = tuple(Path(library).absolute() for library in plugins)
-    orders = _orders(configs, extra, Path(timing_cache) if timing_cache else None)
-    skipped = [_skipped(config) for config in configs if config.model_key != "onnx-file"]
+    orders = build_jobs(configs, extra, Path(timing_cache) if timing_cache else None)
+    skipped = [not_buildable(config) for config in configs if config.model_key != "onnx-file"]
     if not orders and not all(result.engine and result.engine.exists() for result in skipped):
         raise DsgenError(
             "there is no ONNX model to build an engine from",
@@ -78,136 +64,12 @@ def build(
         )
 
     backend = find_backend(release.value) if orders else None
-    libraries = tuple(_make_libraries(configs, progress))
+    libraries = tuple(make_libraries(configs, progress))
     results = []
     for config, order in orders:
-        result = _build(config, order, backend, force, progress)
+        result = build_one(config, order, backend, force, progress)
         if backend and not release.is_guess and not belongs_to(backend, release.value):
             note = f"DeepStream {release.value} comes with another TensorRT, and may not load it"
             result = replace(result, notes=(*result.notes, note))
         results.append(result)
     return BuildResult((*results, *skipped), libraries)
-
-
-def _check_is_no_model(path: Path) -> None:
-    meant = {
-        ".onnx": ("a model", f"`dsgen {path}` writes a bundle with its configs and its engine"),
-        ".engine": ("an engine", f"`dsgen {path}` writes the configs for it"),
-    }
-    if path.suffix.lower() in meant and not path.is_dir():
-        kind, help = meant[path.suffix.lower()]
-        raise DsgenError(
-            f"this is {kind}, and `dsgen build` takes a config or a folder", help, path
-        )
-    if path.name == RECIPE_NAME:
-        help = f"run `dsgen build {path.parent}`, or `dsgen {path}` after a change to the recipe"
-        raise DsgenError("this is a recipe, and `dsgen build` takes its folder", help, path)
-
-
-def _release(path: Path, wanted: str | None) -> Decision[Release]:
-    """The flag's, else the installed one, else the one that the bundle was written for."""
-    release = choose_release(wanted)
-    with concerning(path):
-        manifest = read_manifest(path if path.is_dir() else path.parent)
-        if release.is_guess and manifest and manifest.deepstream:
-            return Decision(release_named(str(manifest.deepstream)), "side file")
-    return release
-
-
-def _on_device(config: InferConfig, gpu: int | None, dla_core: int | None) -> InferConfig:
-    values = {} if gpu is None else {"gpu-id": gpu}
-    if dla_core is not None:
-        values |= {"enable-dla": 1, "use-dla-core": dla_core}
-    if any(value < 0 for value in values.values()):
-        raise DsgenError("a GPU's or a DLA core's number cannot be negative")
-    return config.overridden({key: Setting(value, config.header) for key, value in values.items()})
-
-
-def _orders(
-    configs: Iterable[InferConfig], plugins: tuple[Path, ...], timing_cache: Path | None
-) -> list[tuple[InferConfig, Order]]:
-    """One for each engine. All are checked here, before the first takes its minutes."""
-    orders: dict[Path, tuple[InferConfig, Order]] = {}
-    for config in configs:
-        with concerning(config.path):
-            if (order := order_of(config)) is None:
-                continue
-            own = order.request
-            request = replace(own, plugins=own.plugins + plugins, timing_cache=timing_cache)
-            _check_target(request.engine)
-            other, first = orders.setdefault(own.engine, (config, replace(order, request=request)))
-            if first.request != request:
-                raise DsgenError(
-                    f"{other.path} asks for a different engine under the same name, {own.engine}",
-                    "give each its own `model-engine-file`, or build one config at a time",
-                )
-    return list(orders.values())
-
-
-def _check_target(engine: Path) -> None:
-    if not engine.parent.is_dir():
-        raise DsgenError(
-            f"the engine's folder, {engine.parent}, does not exist",
-            "create it, or correct `model-engine-file`",
-        )
-    if engine.exists() and not _is_replaceable(engine):
-        raise DsgenError(
-            f"`model-engine-file` names {engine}, which is not an engine and would be lost",
-            "correct the name",
-        )
-
-
-def _is_replaceable(engine: Path) -> bool:
-    return (engine.suffix == ".engine" and engine.is_file()) or looks_like_engine(engine)
-
-
-def _skipped(config: InferConfig) -> EngineResult:
-    note = "it has no model to build from"
-    if config.model_key:
-        note = f"only nvinfer can build from `{config.model_key}`, and does so at its first start"
-    return EngineResult(config.path, config.file("model-engine-file"), "skipped", notes=(note,))
-
-
-def _make_libraries(configs: Iterable[InferConfig], progress: Progress) -> Iterator[Path]:
-    for folder in dict.fromkeys(config.source.folder for config in configs):
-        for library in (folder / name for name in (read_manifest(folder) or Manifest()).to_compile):
-            progress(f"compiling {library.name}")
-            if not shutil.which("make"):
-                raise DsgenError("`make` is not installed", "install make and g++", library)
-            lines: list[str] = []
-            if not follow(["make", "-C", str(library.parent)], lines.append):
-                telling = [line for line in lines if "error" in line.lower()] or lines
-                raise DsgenError(
-                    f"the parser did not compile: {next(iter(telling), 'make failed')}",
-                    "it needs g++ and DeepStream's headers; `make` in its folder shows the rest",
-                    library,
-                )
-            yield library
-
-
-def _build(
-    config: InferConfig, order: Order, backend: Backend | None, force: bool, progress: Progress
-) -> EngineResult:
-    request, engine = order.request, order.request.engine
-    record = (read_manifest(engine.parent) or Manifest()).engines.get(engine.name)
-    if record and not force and is_up_to_date(request, record, backend):
-        return EngineResult(config.path, engine, "up to date", record.tensorrt, order.notes)
-    if backend is None:
-        raise DsgenError(
-            "TensorRT is not installed here: neither trtexec nor the `tensorrt` module was found",
-            "run this where DeepStream is installed, or set TRTEXEC to the path of trtexec",
-            config.path,
-        )
-    with concerning(request.onnx):
-        built = build_engine(request, backend, progress, log_beside(engine))
-    _record(engine, built.record)
-    notes = order.notes + built.notes
-    return EngineResult(config.path, engine, "built", built.record.tensorrt, notes)
-
-
-def _record(engine: Path, record: EngineRecord) -> None:
-    manifest = read_manifest(engine.parent) or Manifest(generator=f"dsgen {__version__}")
-    updated = replace(manifest, engines={**manifest.engines, engine.name: record})
-    path = engine.with_name(MANIFEST_NAME)
-    with concerning(path), replacing(path) as draft:
-        draft.write_bytes(updated.to_json().encode())

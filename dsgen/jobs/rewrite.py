@@ -13,12 +13,12 @@ from dsgen.graph.old_targets import parser_warnings
 from dsgen.graph.rewrite import Target, rewrite_graph
 from dsgen.graph.verdict import Proof
 from dsgen.model.layout import as_nchw, choose_layout, in_layout
-from dsgen.model.onnx.constants import external_files
+from dsgen.model.onnx.constants import weights_of
 from dsgen.model.onnx.read import check_input_size, read_onnx
 from dsgen.model.onnx.write import needs_weights_file, weights_name, write_graph
 from dsgen.model.size import with_flags
 from dsgen.model.tensors import TensorInfo
-from dsgen.options import Layout, ModelOptions
+from dsgen.options import Layout, ModelOptions, StrPath
 from dsgen.progress import Progress, silent
 
 
@@ -33,8 +33,8 @@ class Rewritten:
 
 
 def rewrite(
-    model: Path | str,
-    output: Path | str,
+    model: StrPath,
+    output: StrPath,
     *,
     width: int | None = None,
     height: int | None = None,
@@ -52,7 +52,7 @@ def rewrite(
     release = choose_release(deepstream).value
     info = read_onnx(model)
     assert info.graph
-    inputs = [model, *external_files(iter(info.graph.constants.values()), model)]
+    inputs = [model, *weights_of(info)]
     _check_free(output, inputs, force)
     with concerning(model):
         order = choose_layout(info, options.layout).value

@@ -17,13 +17,13 @@ from dsgen.deepstream.syntax.document import Source
 from dsgen.deepstream.topology import Topology
 from dsgen.errors import DsgenError
 from dsgen.findings import Edit, Finding, edit_of
+from dsgen.options import StrPath
 from dsgen.validation.checks import check_system
 from dsgen.validation.context import Context, Platform
 from dsgen.validation.disk import Disk
 from dsgen.validation.ignoring import ignored_prefixes, is_waived
 from dsgen.validation.missing import folded, seen_through, shown_mounts
 
-StrPath = str | os.PathLike[str]
 _MAX_FIX_ROUNDS = 50
 
 
@@ -75,6 +75,10 @@ def validate(
     )
     result, sources = run.check({})
     return _mended(run, result, sources, write=not diff) if fix or diff else result
+
+
+def check_paths(paths: list[Path], release: Release) -> tuple[Finding, ...]:
+    return validate(paths, deepstream=str(release)).findings
 
 
 class _Run:

@@ -4,8 +4,7 @@ from dsgen.decision import Decision
 from dsgen.deepstream.releases import NEWEST_KNOWN, RELEASES, Release, dotted
 from dsgen.errors import DsgenError
 from dsgen.model.info import BatchRange, ModelInfo
-from dsgen.options import Layout
-from dsgen.plan.model import Network
+from dsgen.plan.spec import Network
 
 _FROM_ONNX = "run dsgen on the ONNX file that the engine was built from"
 
@@ -64,12 +63,9 @@ def check_engine(info: ModelInfo, release: Release) -> None:
             raise DsgenError(f"output {output} does not have the batch on axis 0", _FROM_ONNX)
 
 
-def check_engine_layout(layout: Layout, release: Release) -> None:
-    if layout == "NHWC" and not release.feeds_nhwc:
-        raise DsgenError(f"the engine is NHWC, which DeepStream {release} cannot feed", _FROM_ONNX)
-
-
 def check_engine_batch(network: Network, batch: int, release: Release) -> None:
+    if network.fed_layout == "NHWC" and not release.feeds_nhwc:
+        raise DsgenError(f"the engine is NHWC, which DeepStream {release} cannot feed", _FROM_ONNX)
     takes = network.engine_batch or BatchRange(1, None)
     if takes.max is not None and batch > takes.max:
         raise DsgenError(

@@ -1,73 +1,40 @@
 """The plan for an application: its sources, its models, and what lies between them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import dataclass
 from math import ceil, sqrt
-from typing import Literal
 
-from dsgen.deepstream.releases import Release
 from dsgen.deepstream.vocabulary import SourceType
-from dsgen.errors import DsgenError
-from dsgen.options import ConfigFormat, Sink
-from dsgen.plan.areas import Region, Watch
-from dsgen.plan.broker import Broker
-from dsgen.plan.feeding import FUNCTION_KEY, LIBRARY_KEY, check_feeding, preprocess_name
-from dsgen.plan.model import SUFFIXES, Plan
-from dsgen.plan.sources import Source
-from dsgen.plan.stage import OwnModel, Stage, stage_of
+from dsgen.plan.gie import SUFFIXES, Gie
+from dsgen.plan.model import Plan
 from dsgen.plan.tracker import Tracker
+from dsgen.recipe.values import Recipe
 
-Encoder = Literal["hardware", "software"]
-Keys = Mapping[str, str]
-FRAME_SIZE = (1920, 1080)
 SOURCES_NAME = "sources.csv"
+LIBRARY_KEY, FUNCTION_KEY = "custom-lib-path", "custom-tensor-preparation-function"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pipeline:
-    plans: tuple[Plan | OwnModel, ...]
+class Pipeline(Recipe):
+    """A recipe, with all that follows from it and its models."""
+
+    gies: tuple[Gie, ...]
     """The primary first, and every secondary after its parent."""
-    sources: tuple[Source, ...]
-    frame_size: tuple[int, int] = FRAME_SIZE
     tracker: Tracker | None = None
-    sink: Sink = "window"
-    encoder: Encoder = "hardware"
-    map_size: tuple[int, int] | None = None
-    """Height and width of the primary's class map, where that is not its input's size."""
-    broker: Broker | None = None
-    watches: Mapping[int, Watch] = field(default_factory=dict)
-    """By the source's number, as are the regions."""
-    regions: Mapping[int, tuple[Region, ...]] = field(default_factory=dict)
-    preprocess_keys: Mapping[str, Keys] = field(default_factory=dict)
-    """By the model's folder."""
-    app_keys: Mapping[str, Keys] = field(default_factory=dict)
-    """By group."""
-
-    def __post_init__(self) -> None:
-        for plan in self.fed_plans:
-            check_feeding(plan, self.primary.role.unique_id)
-
-    @cached_property
-    def stages(self) -> tuple[Stage, ...]:
-        return tuple(map(stage_of, self.plans))
 
     @property
-    def primary(self) -> Stage:
-        return self.stages[0]
+    def primary(self) -> Gie:
+        return self.gies[0]
+
+    @property
+    def bundled(self) -> list[Gie]:
+        """Each model that has a folder: the tracker's too."""
+        return [*self.gies, *([self.tracker.reid] if self.tracker and self.tracker.reid else [])]
 
     @property
     def fed_plans(self) -> list[Plan]:
         """The models for which dsgen writes a config of nvdspreprocess."""
-        return [stage.plan for stage in self.stages if stage.plan and stage.takes_tensor_meta]
-
-    @property
-    def release(self) -> Release:
-        return self.plans[0].release.value
-
-    @property
-    def config_format(self) -> ConfigFormat:
-        return self.plans[0].config_format
+        return [gie for gie in self.gies if isinstance(gie, Plan) and gie.takes_tensor_meta]
 
     @property
     def config_name(self) -> str:
@@ -76,11 +43,6 @@ class Pipeline:
     @property
     def is_live(self) -> bool:
         return any(source.is_live for source in self.sources)
-
-    @property
-    def tiles(self) -> tuple[int, int]:
-        """Rows and columns."""
-        return tiles_for(len(self.sources))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -105,9 +67,8 @@ class Pipeline:
 
     def _about_tensors(self) -> Iterator[str]:
         for plan in self.fed_plans:
-            given = self.preprocess_keys.get(plan.folder, {})
-            if plan.network.tensor_dims and LIBRARY_KEY not in given:
-                shape = "x".join(map(str, (plan.role.batch, *plan.input_dims)))
+            if plan.network.tensor_dims and LIBRARY_KEY not in plan.model.preprocess_keys:
+                shape = "x".join(map(str, (plan.batch, *plan.input_dims)))
                 where = "[[[preprocess]]] of the recipe" if plan.folder else preprocess_name(plan)
                 yield (
                     f"you must supply the library that fills the float32 tensor "
@@ -118,15 +79,15 @@ class Pipeline:
     def _about_results(self) -> Iterator[str]:
         lines = {
             (name, line.direction): None
-            for watch in self.watches.values()
-            for name, line in watch.lines.items()
+            for stream in self.analytics.values()
+            for name, line in stream.lines.items()
         }
         if lines:
             ways = ", ".join(f"`{name}` {direction}" for name, direction in lines)
             yield f"a line counts one way: {ways}; swap its two points for the other way"
         if self.broker and self.tracker is None:
             yield "without a tracker, the objects in the broker's messages have no track ids"
-        if self.broker and self.watches:
+        if self.broker and self.analytics:
             yield "deepstream-app draws the counts of lines and zones, but does not send them"
         if self.broker and self.broker.protocol == "kafka" and self.broker.user:
             yield "Kafka's login is SASL/PLAIN without TLS, unless [[adapter]] sets `proto-cfg`"
@@ -135,12 +96,10 @@ class Pipeline:
 
 
 def tiles_for(count: int) -> tuple[int, int]:
+    """Rows and columns."""
     columns = ceil(sqrt(count))
     return ceil(count / columns), columns
 
 
-def check_format(config_format: ConfigFormat, release: Release) -> None:
-    if config_format == "yaml" and not release.reads_yaml:
-        raise DsgenError(
-            f"DeepStream {release} reads no YAML configs", "use txt, or DeepStream 6.1 or later"
-        )
+def preprocess_name(plan: Plan) -> str:
+    return f"config_preprocess{f'_{plan.folder}' if plan.parent_id else ''}.txt"

@@ -1,16 +1,18 @@
 """Which tracker runs, and the model by which it knows an object again."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
 
 from dsgen.deepstream.releases import INSTALL_LINK, Release
 from dsgen.errors import DsgenError
+from dsgen.options import number
 from dsgen.plan.model import Plan
+from dsgen.recipe.problems import Problems
+from dsgen.recipe.values import Recipe, TrackerName
 
-TrackerName = Literal["auto", "none", "iou", "nvsort", "nvdcf"]
 CONFIG_NAME = "config_tracker.yml"
-REID_FOLDER, REID_BATCH = "reid", 100
+REID_BATCH = 100
 SAMPLE_CONFIGS = f"{INSTALL_LINK}/samples/configs/deepstream-app"
 _LIBRARY = f"{INSTALL_LINK}/lib/libnvds_nvmultiobjecttracker.so"
 _CONFIGS = {"iou": "IOU", "nvsort": "NvSORT", "nvdcf": "NvDCF_perf"}
@@ -97,17 +99,12 @@ _BY_KIND: Mapping[str, Tuning] = {
 
 
 @dataclass(frozen=True)
-class Reid:
-    plan: Plan
-    feature_size: int
-    tuning: Tuning
-
-
-@dataclass(frozen=True)
 class Tracker:
     library: str
     config: str | None
-    reid: Reid | None = None
+    reid: Plan | None = None
+    modules: Tuning = field(default_factory=dict)
+    """With `reid`, the settings of its config, but for the model's own."""
 
 
 def choose_tracker(name: TrackerName, release: Release, is_needed: bool) -> Tracker | None:
@@ -123,18 +120,37 @@ def choose_tracker(name: TrackerName, release: Release, is_needed: bool) -> Trac
     return Tracker(f"{INSTALL_LINK}/lib/libnvds_nvdcf.so", f"{SAMPLE_CONFIGS}/tracker_config.yml")
 
 
-def reid_tuning(name: TrackerName, release: Release) -> dict[str, dict[str, float]]:
-    """The settings of a tracker with a re-identification model, but for the model's own."""
+def tracker_with(reid: Plan, recipe: Recipe, problems: Problems) -> Tracker:
+    name, release, outputs = recipe.tracker_name, recipe.release, reid.network.outputs
     if not release.tracks_with_onnx:
         cause = f"the tracker of DeepStream {release} is not known to read ONNX"
         raise DsgenError(cause, "use DeepStream 6.3 or later")
     if name in ("none", "iou"):
         raise DsgenError(f"`tracker = {name}` takes no such model", "use auto, nvdcf or nvsort")
-    own = _BY_KIND["nvdcf" if name == "auto" else name]
-    return {module: {**_BOTH.get(module, {}), **own.get(module, {})} for module in {**_BOTH, **own}}
-
-
-def tracker_with(reid: Reid) -> Tracker:
-    if reid.plan.network.channels != 3:
+    if reid.network.channels != 3:
         raise DsgenError("the tracker feeds only RGB or BGR", "use a model with three channels")
-    return Tracker(_LIBRARY, CONFIG_NAME, reid)
+    if len(outputs) > 1 or feature_size(reid) < 2:
+        listed = ", ".join(map(str, outputs))
+        cause = f"the tracker reads one vector for each object, and the model gives {listed}"
+        raise DsgenError(cause, "export it with the embedding as its only output")
+    return Tracker(_LIBRARY, CONFIG_NAME, reid, _tuned(recipe, problems))
+
+
+def feature_size(reid: Plan) -> int:
+    return math.prod(side or 0 for side in (reid.network.outputs[0].shape or (0, 0))[1:])
+
+
+def _tuned(recipe: Recipe, problems: Problems) -> Tuning:
+    own = _BY_KIND["nvsort" if recipe.tracker_name == "nvsort" else "nvdcf"]
+    tuning = {name: {**_BOTH.get(name, {}), **own.get(name, {})} for name in {**_BOTH, **own}}
+    known = {f"{module}.{key}": (module, key) for module in tuning for key in tuning[module]}
+    for name, text in recipe.tuning.items():
+        if name not in known:
+            problems.add_unknown(("reid", "tuning"), name, "key of the tracker", name, list(known))
+            continue
+        module, key = known[name]
+        with problems.noting(("reid", "tuning"), name):
+            if isinstance(tuning[module][key], int) and number(text) % 1:
+                raise ValueError(f"{text!r} is not a whole number")
+            tuning[module][key] = type(tuning[module][key])(number(text))
+    return tuning

@@ -8,8 +8,9 @@ from typing import Any
 from configobj import ConfigObj, ConfigObjError, DuplicateError, NestingError, Section
 
 from dsgen.errors import DsgenError, concerning
+from dsgen.recipe.problems import Problems
 from dsgen.recipe.spec import ANY, PATH_KEYS, RECIPE, Spec
-from dsgen.recipe.values import FORMAT, Problems
+from dsgen.recipe.values import FORMAT
 
 MAX_RECIPE_BYTES = 1 << 20
 _TEXTS = (*PATH_KEYS, "pictures", "url")
@@ -96,10 +97,8 @@ def _checked(given: Section, spec: Spec, names: tuple[str, ...], problems: Probl
         elif not callable(wanted):
             found[key] = _checked(value, wanted, (*names, key), problems)
         else:
-            try:
+            with problems.noting(names, key):
                 found[key] = wanted(value)
-            except ValueError as error:
-                problems.add(names, key, str(error))
     for key, wanted in spec.items():
         if key != ANY and key not in found:
             found[key] = None if callable(wanted) else _checked({}, wanted, names, problems)

@@ -8,11 +8,11 @@ from typing import Any
 from dsgen.deepstream.app.keys import MAX_SECONDARIES
 from dsgen.disk.files import path_at
 from dsgen.options import OPTION_SPECS, ModelOptions, typed_path
-from dsgen.plan.tracker import REID_FOLDER
 from dsgen.recipe.passthrough import KeyChecker
 from dsgen.recipe.paths import existing_file
+from dsgen.recipe.problems import Problems
 from dsgen.recipe.spec import PATH_KEYS
-from dsgen.recipe.values import ModelRecipe, Problems, folder_name
+from dsgen.recipe.values import ModelRecipe, folder_name
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ModelReader(KeyChecker):
             return None
         file, options = self._prepared({**keys, "task": "embedding"}, section)
         return ModelRecipe(
-            name=REID_FOLDER, section=section, file=file, options=options, batch=keys["batch"]
+            name="reid", section=section, file=file, options=options, batch=keys["batch"]
         )
 
     def _model(self, name: str, keys: dict[str, Any]) -> ModelRecipe:
@@ -40,7 +40,6 @@ class ModelReader(KeyChecker):
         model = ModelRecipe(
             name=name,
             section=section,
-            file=None,
             options=ModelOptions(gpu=keys["gpu"]),
             unique_id=keys["id"] or 0,
             parent=keys["parent"],
@@ -91,8 +90,6 @@ class ModelReader(KeyChecker):
         if keys["pictures"]:  # they may be gone: what they showed is stored
             typed = typed_path(str(keys["pictures"]).replace("\\", "/"))
             keys["pictures"] = path_at(self.problems.path.parent, typed)  # never in a draft
-        if keys.get("dla") is not None and keys["precision"] == "fp32":
-            self.problems.add(section, "dla", "a DLA has no FP32; set `precision` to fp16 or int8")
         given = {key: keys.get(key) for key in OPTION_SPECS}
         return keys["file"], ModelOptions(**given, decoder=keys.get("decoder") or None)
 

@@ -1,54 +1,18 @@
 """nvinfer keys that a recipe hands on as they are, and those that the plan keeps to itself."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 from dsgen.deepstream.infer.keys import KEYS
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.key import Key
+from dsgen.recipe.key_table import OWNED, PLACE_KEYS
 from dsgen.recipe.paths import TargetFiles
-from dsgen.recipe.values import Problems
+from dsgen.recipe.problems import Problems
 
-OWNED = {
-    key: reason
-    for reason, keys in {
-        "it must match the engine; set `sources`, or a secondary's `batch`": "batch-size",
-        "it is part of the engine's name; set `precision`": "network-mode",
-        "it is part of the engine's name; set `gpu`": "gpu-id",
-        "it is part of the engine's name; set `dla`": "enable-dla use-dla-core",
-        "it decides the engine's name; set `calibration`": "int8-calib-file",
-        "the engine would no longer be the one that dsgen builds": """strongly-typed
-            force-implicit-batch-dim engine-create-func-name output-io-formats
-            layer-device-precision""",
-        "it follows from `file`": """onnx-file model-engine-file model-file proto-file uff-file
-            tlt-encoded-model""",
-        "it must match the model; set `width`, `height` or `layout`": """infer-dims input-dims
-            uff-input-dims network-input-order""",
-        "set `tensor`, or add [regions]": "input-tensor-from-meta",
-        "part of the formula may be in the graph; set `scale`, `mean` or `std`": """offsets
-            net-scale-factor mean-file""",
-        "set `color`": "model-color-format",
-        "set `resize`": "maintain-aspect-ratio symmetric-padding",
-        "it must match the model's classes; set `labels`": "labelfile-path num-detected-classes",
-        "it must match the model's outputs; set `task` or `family`": """network-type is-classifier
-            custom-lib-path parse-bbox-func-name parse-classifier-func-name
-            parse-segmentation-func-name parse-bbox-instance-mask-func-name
-            segmentation-output-order""",
-        "it must match the application's config; set `id`, `parent` or `classes`": """gie-unique-id
-            process-mode operate-on-gie-id operate-on-class-ids""",
-        "set `interval`": "interval secondary-reinfer-interval",
-        "set `threshold`": """threshold pre-cluster-threshold classifier-threshold
-            segmentation-threshold""",
-        "set `iou`": "nms-iou-threshold",
-    }.items()
-    for key in keys.split()
-}
-PLACE_KEYS = (
-    *("batch-size", "gpu-id", "interval"),
-    *("gie-unique-id", "process-mode", "operate-on-gie-id", "operate-on-class-ids"),
-)
-"""What dsgen writes also for a model that it takes as it is."""
+EVERY_FRAME = ("secondary-reinfer-interval", "0")
+"""`interval = 0` means nvinfer's default, so a recipe asks for this by nvinfer's own key."""
 _SPELLINGS = {name.casefold(): name for name in KEYS}
 _FLAGS = {"true": "1", "yes": "1", "on": "1", "false": "0", "no": "0", "off": "0"}
 
@@ -63,7 +27,7 @@ class KeyChecker:
     problems: Problems
 
     def nvinfer_keys(
-        self, given: Mapping[str, str], section: Sequence[str], owned: Mapping[str, str] = OWNED
+        self, given: Mapping[str, str], section: Sequence[str], owned: Container[str] = OWNED
     ) -> dict[str, str]:
         release, problems, checked = self.release, self.problems, {}
         for typed, text in given.items():
@@ -72,9 +36,8 @@ class KeyChecker:
                 problems.add_unknown(section, typed, "nvinfer key", typed, list(KEYS))
                 continue
             key, value = KEYS[name], as_deepstream_spells(KEYS[name], text)
-            # `interval = 0` means nvinfer's default, so every frame is asked for here.
-            if name in owned and (name, value) != ("secondary-reinfer-interval", "0"):
-                problems.add_owned(section, typed, owned[name])
+            if (new := key.replaced_by or name) in owned and (name, value) != EVERY_FRAME:
+                problems.add_owned(section, typed, OWNED[new].reason)
             elif key.replaced_by:
                 problems.add(section, typed, f"an old name; use `{key.replaced_by}`")
             elif key.unknown_in(release) or (
@@ -89,13 +52,13 @@ class KeyChecker:
 
     def own_keys(self, given: Mapping[str, str], section: Sequence[str]) -> dict[str, str]:
         """Of a model that is taken as it is. The validator tells of its missing files."""
-        keys = self.nvinfer_keys(given, section, {name: OWNED[name] for name in PLACE_KEYS})
+        keys = self.nvinfer_keys(given, section, PLACE_KEYS)
         for name in (name for name in keys if KEYS[name].kind == "path"):
             keys[name] = self.files.checked(keys[name], section, name, may_be_missing=True)
         return keys
 
     def class_keys(self, given: Mapping[str, str], section: Sequence[str]) -> dict[str, str]:
-        keys = self.nvinfer_keys(given, section, {})
+        keys = self.nvinfer_keys(given, section, ())
         for name in (name for name in keys if KEYS[name].group != "class-attrs"):
             cause = "this key cannot differ by class; put it in [[[nvinfer]]]"
             self.problems.add(section, name, cause)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dsgen.errors import near_match
 from dsgen.options import typed_path
-from dsgen.recipe.values import Problems
+from dsgen.recipe.problems import Problems
 
 
 def existing_file(

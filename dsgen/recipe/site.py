@@ -1,20 +1,18 @@
 """[broker], [analytics] and [regions] of a recipe."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
-from dsgen.deepstream.releases import Release
 from dsgen.options import MAX_BATCH, names
-from dsgen.plan.areas import Region, Size, Watch, line_of, region_of, zone_of
-from dsgen.plan.broker import PROTOCOLS, Broker, broker_of
-from dsgen.plan.sources import Source
 from dsgen.recipe.app import AppChecker
+from dsgen.recipe.areas import Analytics, Region, Size, line_of, region_of, zone_of
+from dsgen.recipe.broker import PROTOCOLS, Broker, broker_of
 from dsgen.recipe.passthrough import folded
-from dsgen.recipe.values import Problems, WatchRecipe
+from dsgen.recipe.problems import Problems
+from dsgen.recipe.sources import VideoSource
 
-T = TypeVar("T")
 Sections = Mapping[str, Mapping[str, str]]
 BROKER_SINK = "sink1"
 """Stands for the broker's sink, whatever its number will be."""
@@ -22,9 +20,7 @@ FROM_URL = ("type", "enable", "topic", "msg-broker-conn-str", "msg-broker-config
 _NAME = re.compile(r"\w(?:[\w .-]{0,58}\w)?")
 
 
-def read_broker(
-    keys: Mapping[str, Any], release: Release, app: AppChecker, problems: Problems
-) -> Broker | None:
+def read_broker(keys: Mapping[str, Any], app: AppChecker, problems: Problems) -> Broker | None:
     if keys["url"] is None:
         if any(keys.values()) and not problems.has(("broker",), "url"):
             problems.add(("broker",), "url", "the broker is not named")
@@ -33,7 +29,7 @@ def read_broker(
     for key in sink.keys() & FROM_URL:
         problems.add_owned(("broker", "sink"), key, "it follows from `url`")
     with problems.noting(("broker",), "url"):
-        broker = broker_of(keys["url"], release)
+        broker = broker_of(keys["url"])
         known = PROTOCOLS[broker.protocol].keys.split()
         adapter = {folded(key): v for key, v in keys["adapter"].items()}
         for key in (key for key in adapter if key not in known):
@@ -48,10 +44,10 @@ def read_broker(
     return None
 
 
-def read_watches(
-    given: Sections, sources: Sequence[Source], frame: Size, problems: Problems
-) -> dict[int, WatchRecipe]:
-    watches: dict[int, WatchRecipe] = {}
+def read_analytics(
+    given: Sections, sources: Sequence[VideoSource], frame: Size, problems: Problems
+) -> dict[int, Analytics]:
+    analytics: dict[int, Analytics] = {}
     for section, keys, numbers in _by_source("analytics", given, sources, problems):
         lines: dict[str, Any] = {}
         zones: dict[str, Any] = {}
@@ -69,21 +65,24 @@ def read_watches(
                 found, read = (lines, line_of) if word.casefold() == "line" else (zones, zone_of)
                 if name in found:
                     problems.add(section, key, "this name is already there")
-                found[name] = _shape(read, text, frame, section, key, problems)
+                with problems.noting(section, key):
+                    found[name] = read(text, frame)
         if lines or zones:
-            watches |= dict.fromkeys(numbers, WatchRecipe(section, Watch(lines, zones), classes))
-    return watches
+            analytics |= dict.fromkeys(numbers, Analytics(section, lines, zones, classes))
+    return analytics
 
 
 def read_regions(
-    given: Sections, sources: Sequence[Source], frame: Size, problems: Problems
+    given: Sections, sources: Sequence[VideoSource], frame: Size, problems: Problems
 ) -> dict[int, tuple[Region, ...]]:
     """Where there are any, a source without its own has the whole frame for one."""
     regions: dict[int, tuple[Region, ...]] = {}
     for section, keys, numbers in _by_source("regions", given, sources, problems):
-        found = (_shape(region_of, text, frame, section, k, problems) for k, text in keys.items())
-        if own := tuple(filter(None, found)):
-            regions |= dict.fromkeys(numbers, own)
+        own = []
+        for key, text in keys.items():
+            with problems.noting(section, key):
+                own.append(region_of(text, frame))
+        regions |= dict.fromkeys(numbers if own else (), tuple(own))
     if not regions:
         return {}
     regions = {i: regions.get(i, (Region(0, 0, *frame),)) for i in range(len(sources))}
@@ -94,7 +93,7 @@ def read_regions(
 
 
 def _by_source(
-    heading: str, given: Sections, sources: Sequence[Source], problems: Problems
+    heading: str, given: Sections, sources: Sequence[VideoSource], problems: Problems
 ) -> Iterator[tuple[tuple[str, str], Mapping[str, str], list[int]]]:
     """A section is named after a line of [uris], or by a source's number."""
     taken: set[int] = set()
@@ -112,18 +111,3 @@ def _by_source(
             problems.add(section, "", "this source already has a section here")
         taken.update(numbers)
         yield section, keys, numbers
-
-
-def _shape(
-    read: Callable[[str, Size], T],
-    text: str,
-    frame: Size,
-    section: Sequence[str],
-    key: str,
-    problems: Problems,
-) -> T | None:
-    try:
-        return read(text, frame)
-    except ValueError as error:
-        problems.add(section, key, str(error))
-        return None

@@ -16,8 +16,7 @@ from dsgen.options import (
     whole_number,
     yes_or_no,
 )
-from dsgen.plan.pipeline import Encoder
-from dsgen.plan.tracker import TrackerName
+from dsgen.recipe.values import Encoder, TrackerName
 
 Parser = Callable[[str], object]
 Spec = Mapping[str, "Parser | Spec"]

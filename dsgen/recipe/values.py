@@ -1,45 +1,56 @@
-"""A recipe as typed values, and what is wrong with one."""
+"""A recipe as typed values, whether it came from a file or from flags."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
 
-from dsgen.errors import DsgenError, near_match
+from dsgen.decision import Decision
+from dsgen.deepstream.releases import Release
 from dsgen.options import ConfigFormat, ModelOptions, Sink
-from dsgen.plan.areas import Region, Watch
-from dsgen.plan.broker import Broker
-from dsgen.plan.model import safe_name
-from dsgen.plan.pipeline import Encoder, Keys
-from dsgen.plan.sources import Source
-from dsgen.plan.tracker import TrackerName, Tuning
-from dsgen.recipe.spec import MODEL_KEYS
+from dsgen.recipe.areas import Analytics, Region
+from dsgen.recipe.broker import Broker
+from dsgen.recipe.sources import VideoSource
 
 RECIPE_NAME = "dsgen.ini"
 FORMAT = 1
 ORIGINALS = "originals"
 """The folder into which `dsgen init` copies the user's models."""
-
+FRAME_SIZE = (1920, 1080)
 _TAKEN = re.compile(r"originals|Dockerfile|README\.md|.*\.(txt|yml|csv|ini|json|py)")
 
+Encoder = Literal["hardware", "software"]
+TrackerName = Literal["auto", "none", "iou", "nvsort", "nvdcf"]
+Keys = Mapping[str, str]
 
-def folder_name(stem: str) -> str:
-    """A name for a model's folder that no file of a project has."""
+
+def safe_name(stem: str) -> str:
+    """A file name that means nothing to a key file, a shell, trtexec or make."""
+    return re.sub(r"[^\w.-]+", "_", stem).strip("._-")[:60] or "model"
+
+
+def folder_name(stem: str, taken: Container[str] = ()) -> str:
+    """A name for a model's folder that no file of a project has. `taken` is in lower case."""
     name = safe_name(stem)
-    return f"{name[:54]}_model" if _TAKEN.fullmatch(name) else name
+    name = f"{name[:54]}_model" if _TAKEN.fullmatch(name) else name
+    names = (f"{name[:56]}_{number}" if number > 1 else name for number in count(1))
+    return next(name for name in names if name.casefold() not in taken)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelRecipe:
-    name: str
-    section: tuple[str, ...]
-    file: Path | None
+    name: str = ""
+    """Its folder. A bundle's one model has none."""
+    section: tuple[str, ...] = ()
+    file: Path | None = None
     """None where it is missing, or where the model is taken as it is."""
-    options: ModelOptions
+    lost: Path | None = None
+    """An input of a bundle that is gone. `file` is then the bundle's own model."""
+    options: ModelOptions = field(default_factory=ModelOptions)
     is_as_is: bool = False
-    unique_id: int = 0
+    unique_id: int = 1
     parent: str | None = None
     classes: tuple[str, ...] = ()
     batch: int | None = None
@@ -50,83 +61,37 @@ class ModelRecipe:
     preprocess_keys: Keys = field(default_factory=dict)
 
 
-class WatchRecipe(NamedTuple):
-    section: tuple[str, ...]
-    watch: Watch
-    classes: tuple[str, ...]
-
-
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    deepstream: str | None
-    config_format: ConfigFormat
-    sources: tuple[Source, ...]
-    frame_size: tuple[int, int]
-    tracker: TrackerName
-    sink: Sink
-    encoder: Encoder
-    python_script: bool
+    """A bundle is a recipe with one model."""
+
+    deepstream: Decision[Release]
     models: tuple[ModelRecipe, ...]
     """The primary first, and every other after its parent."""
-    reid: ModelRecipe | None
-    tuning: Tuning
-    broker: Broker | None
-    watches: Mapping[int, WatchRecipe]
-    regions: Mapping[int, tuple[Region, ...]]
-    app_keys: Mapping[str, Keys]
-    files: tuple[str, ...]
+    sources: tuple[VideoSource, ...]
+    root: Path = Path()
+    """Where its paths start."""
+    config_format: ConfigFormat = "txt"
+    frame_size: tuple[int, int] = FRAME_SIZE
+    tracker_name: TrackerName = "auto"
+    sink: Sink = "window"
+    encoder: Encoder = "hardware"
+    python_script: bool = False
+    reid: ModelRecipe | None = None
+    tuning: Keys = field(default_factory=dict)
+    broker: Broker | None = None
+    analytics: Mapping[int, Analytics] = field(default_factory=dict)
+    """By the source's number, as are the regions."""
+    regions: Mapping[int, tuple[Region, ...]] = field(default_factory=dict)
+    app_keys: Mapping[str, Keys] = field(default_factory=dict)
+    """By group."""
+    files: tuple[str, ...] = ()
     """The user's files in the project that DeepStream itself reads."""
 
+    @property
+    def release(self) -> Release:
+        return self.deepstream.value
 
-class Problems:
-    """Collects a recipe's faults, so that the user sees them all at once."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.found: list[str] = []
-
-    def add(self, section: Sequence[str], key: str, message: str) -> None:
-        if len(section) == 3 and key in MODEL_KEYS and section[2] != "class_attrs":
-            message += f" (a key of the model itself goes above [[[{section[2]}]]])"
-        if (problem := f"{_place(section, key)}: {message}") not in self.found:
-            self.found.append(problem)
-
-    def has(self, section: Sequence[str], key: str) -> bool:
-        return any(problem.startswith(f"{_place(section, key)}:") for problem in self.found)
-
-    @contextmanager
-    def noting(self, section: Sequence[str], key: str) -> Iterator[None]:
-        try:
-            yield
-        except DsgenError as error:
-            self.add_refusal(section, key, error)
-
-    def add_unknown(
-        self, section: Sequence[str], key: str, what: str, word: str, known: Sequence[str]
-    ) -> None:
-        near = near_match(word, known)
-        listed = ", ".join([*known[:12], *["..."] * (len(known) > 12)])
-        hint = f"did you mean `{near}`?" if near else f"known: {listed or 'none'}"
-        self.add(section, key, f"unknown {what}; {hint}")
-
-    def add_owned(self, section: Sequence[str], key: str, reason: str) -> None:
-        self.add(section, key, f"dsgen writes this key itself: {reason}")
-
-    def add_refusal(self, section: Sequence[str], key: str, error: DsgenError) -> None:
-        where = f"{error.path}: " if error.path else ""
-        self.add(section, key, where + error.cause + (f"; {error.help}" if error.help else ""))
-
-    def check(self) -> None:
-        if len(self.found) == 1:
-            raise DsgenError(self.found[0], path=self.path)
-        if self.found:
-            listed = "".join(f"\n  {problem}" for problem in self.found)
-            raise DsgenError(f"{len(self.found)} problems:{listed}", path=self.path)
-
-
-def header(name: str, depth: int) -> str:
-    return "[" * depth + name + "]" * depth
-
-
-def _place(section: Sequence[str], key: str) -> str:
-    return " ".join([*map(header, section, range(1, len(section) + 1)), key]).strip()
+    @property
+    def is_project(self) -> bool:
+        return all(model.name for model in self.models)

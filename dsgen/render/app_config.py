@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from dsgen.deepstream.app.keys import GROUPS, PRIMARY, SECONDARY, kind_of_group, passes_class_ids
 from dsgen.deepstream.vocabulary import SinkType
-from dsgen.plan.areas import ANALYTICS_NAME
-from dsgen.plan.feeding import preprocess_name
-from dsgen.plan.pipeline import SOURCES_NAME, Pipeline
-from dsgen.plan.stage import Stage
+from dsgen.plan.gie import Gie
+from dsgen.plan.model import Plan
+from dsgen.plan.pipeline import SOURCES_NAME, Pipeline, preprocess_name, tiles_for
 from dsgen.plan.tracker import CONFIG_NAME as TRACKER_NAME
+from dsgen.recipe.areas import ANALYTICS_NAME
 from dsgen.render.analytics import render_analytics
 from dsgen.render.broker import broker_sink, render_broker_files
 from dsgen.render.groups import Entry, Group, entries, overridden, render_groups
@@ -42,8 +42,8 @@ def render_app_files(pipeline: Pipeline) -> dict[str, str]:
     for plan in pipeline.fed_plans:
         files[preprocess_name(plan)] = render_preprocess(pipeline, plan)
     if pipeline.tracker and pipeline.tracker.reid:
-        files[TRACKER_NAME] = render_tracker(pipeline.tracker.reid)
-    if pipeline.watches:
+        files[TRACKER_NAME] = render_tracker(pipeline.tracker.reid, pipeline.tracker.modules)
+    if pipeline.analytics:
         files[ANALYTICS_NAME] = render_analytics(pipeline)
     if pipeline.broker:
         files |= render_broker_files(pipeline, pipeline.broker)
@@ -102,11 +102,11 @@ def _planned(pipeline: Pipeline) -> Iterator[Group]:
 
 
 def _inference(pipeline: Pipeline) -> Iterator[Group]:
-    primary, *secondaries = pipeline.stages
+    primary, *secondaries = pipeline.gies
     for plan in pipeline.fed_plans:
-        number = [stage.folder for stage in pipeline.stages].index(plan.folder) - 1
-        name = f"secondary-pre-process{number}" if plan.role.parent_id else "pre-process"
-        keys = entries(config_file=preprocess_name(plan), operate_on_gie_id=plan.role.parent_id)
+        number = pipeline.gies.index(plan) - 1
+        name = f"secondary-pre-process{number}" if plan.parent_id else "pre-process"
+        keys = entries(config_file=preprocess_name(plan), operate_on_gie_id=plan.parent_id)
         yield _element(pipeline, name, *keys)
     yield _model(PRIMARY, primary)
     if tracker := pipeline.tracker:
@@ -115,25 +115,24 @@ def _inference(pipeline: Pipeline) -> Iterator[Group]:
         size = entries(tracker_width=640, tracker_height=384)
         files = entries(ll_lib_file=tracker.library, ll_config_file=config)
         yield _element(pipeline, "tracker", *size, *files)
-    if pipeline.watches:
+    if pipeline.analytics:
         yield _element(pipeline, "nvds-analytics", Entry("config-file", ANALYTICS_NAME))
-    yield from (_model(gie_group(i), stage) for i, stage in enumerate(secondaries, 1))
+    yield from (_model(gie_group(i), gie) for i, gie in enumerate(secondaries, 1))
 
 
-def _model(name: str, stage: Stage) -> Group:
+def _model(name: str, gie: Gie) -> Group:
     """deepstream-app wires its models by the ids in this file, so they stand here too."""
-    role = stage.role
     # Without this key the nvinfer config's own list holds, which may have any length.
-    class_ids = role.class_ids if passes_class_ids(role.class_ids) else ()
+    class_ids = gie.class_ids if passes_class_ids(gie.class_ids) else ()
     keys = entries(
         enable=1,
-        gpu_id=stage.gpu,
-        config_file=stage.config,
-        batch_size=role.batch,
-        gie_unique_id=role.unique_id,
-        operate_on_gie_id=role.parent_id,
+        gpu_id=gie.gpu,
+        config_file=gie.config_path,
+        batch_size=gie.batch,
+        gie_unique_id=gie.model.unique_id,
+        operate_on_gie_id=gie.parent_id,
         operate_on_class_ids=class_ids or None,
-        input_tensor_meta=1 if stage.takes_tensor_meta else None,
+        input_tensor_meta=1 if gie.takes_tensor_meta else None,
     )
     return Group(name, keys)
 
@@ -141,14 +140,14 @@ def _model(name: str, stage: Stage) -> Group:
 def _display(pipeline: Pipeline) -> Iterator[Group]:
     primary, release = pipeline.primary, pipeline.release
     has_map = primary.task == "segmentation" and not primary.takes_tensor_meta
-    if has_map and primary.plan and release.has_segvisual:
-        rows, columns = pipeline.map_size or primary.plan.network.size.value
+    if has_map and isinstance(primary, Plan) and release.has_segvisual:
+        rows, columns = _map_size(primary)
         size = [Entry("width", columns, "the class map's size"), Entry("height", rows)]
         yield _element(pipeline, "segvisual", Entry("batch-size", len(pipeline.sources)), *size)
-    (rows, columns), (width, height) = pipeline.tiles, _DISPLAY_SIZE
+    (rows, columns), (width, height) = tiles_for(len(pipeline.sources)), _DISPLAY_SIZE
     tiles = entries(rows=rows, columns=columns, width=width, height=height)
     yield _element(pipeline, "tiled-display", *tiles)
-    has_masks = any(stage.task == "instance-segmentation" for stage in pipeline.stages)
+    has_masks = any(gie.task == "instance-segmentation" for gie in pipeline.gies)
     style = entries(
         border_width=2,
         text_size=14,
@@ -162,6 +161,14 @@ def _display(pipeline: Pipeline) -> Iterator[Group]:
             Entry("process-mode", _ON_GPU, "on the GPU; in YAML, 7.1's default is the CPU")
         )
     yield _element(pipeline, "osd", *style)
+
+
+def _map_size(plan: Plan) -> tuple[int, int]:
+    """Height and width. Before 8.0, nvinfer keeps a class map at the model's own size."""
+    shape, keys = plan.network.outputs[0].shape or (), plan.network.spec.postprocessing.properties
+    *_, rows, columns = None, None, *shape[: -1 if keys.get("segmentation-output-order") else None]
+    is_kept = not plan.release.walks_maps_at_input_size
+    return (rows, columns) if is_kept and rows and columns else plan.network.size.value
 
 
 def _sink_numbers(pipeline: Pipeline) -> list[int]:

@@ -1,8 +1,8 @@
 """The broker's sink, and the files of the message converter and of the protocol's adapter."""
 
 from dsgen.deepstream.vocabulary import SinkType
-from dsgen.plan.broker import ADAPTER_NAME, CONVERTER_NAME, Broker
 from dsgen.plan.pipeline import Pipeline
+from dsgen.recipe.broker import ADAPTER_NAME, CONVERTER_NAME, Broker
 from dsgen.render.groups import Entry, Group, entries, overridden, render_groups
 
 _MINIMAL_SCHEMA = 1

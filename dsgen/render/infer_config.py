@@ -1,40 +1,87 @@
-"""The nvinfer config of one plan."""
+"""The nvinfer config of one model, and its label file."""
 
+import posixpath
 from collections.abc import Iterator
+from typing import Any
 
 from dsgen.deepstream.infer.keys import KEYS
 from dsgen.deepstream.parsers import STOCK_LIBRARY
 from dsgen.deepstream.releases import INSTALL_LINK
-from dsgen.deepstream.vocabulary import ColorFormat, NetworkMode
-from dsgen.plan.model import CALIBRATION_NAME, LABELS_NAME, Plan, scale_factor
-from dsgen.render.groups import Entry, Group, entries, render_groups
+from dsgen.deepstream.vocabulary import NetworkType
+from dsgen.families.labels import BLANK
+from dsgen.plan.gie import Gie, OwnModel
+from dsgen.plan.model import CALIBRATION_NAME, LABELS_NAME, Plan
+from dsgen.plan.spec import ModelSpec
+from dsgen.recipe.key_table import keys_for
+from dsgen.render.groups import Entry, Group, entries, overridden, render_groups
 from dsgen.render.parser import LIBRARY
 
+SYMBOL_NAMES = {BLANK: "<blank>", " ": "<space>", ";": "<semicolon>"}
+"""Symbols of an alphabet that a label file cannot hold. The parser has the alphabet itself."""
 _BILINEAR, _ON_GPU = 1, 1
 _SMALLEST_OBJECT = 16
 
 
 def render_infer_config(plan: Plan) -> str:
-    reading, release = plan.network.reading, plan.release.value
+    spec = plan.network.spec
     planned = [*_model(plan), *_place(plan), *_input(plan), *_outputs(plan)]
-    planned += [Entry(*item) for item in reading.postprocessing.class_attributes.items()]
-    planned += [Entry(*item, "from the recipe") for item in plan.role.passed_through.items()]
-    known = {e.key: e for e in planned if KEYS[e.key].known_in(release)}.values()
-    for_all = [entry for entry in known if KEYS[entry.key].group == "class-attrs"]
+    planned += [Entry(*item) for item in spec.postprocessing.class_attributes.items()]
+    known = [
+        entry
+        for entry in overridden(planned, plan.model.passed_through)
+        if KEYS[entry.key].known_in(plan.release)
+    ]
+    remark = "Batch size, model and engine belong together: change them with dsgen, not here."
+    names = next(iter(spec.labels.value), ())
+    return _config(plan, known, ". Paths start at this folder.", remark, names)
+
+
+def render_own_config(own: OwnModel) -> str:
+    given = {
+        **own.model.passed_through,
+        **({"model-engine-file": own.engine} if own.engine else {}),
+    }
+    for key in (key for key in given if KEYS[key].kind in ("path", "paths")):
+        parts = given[key].split(";") if KEYS[key].kind == "paths" else [given[key]]
+        given[key] = ";".join(posixpath.join("..", part) for part in parts)
+    keys = overridden([*_row("gpu", own.gpu), *_row("batch", own.batch), *_place(own)], given, "")
+    return _config(own, keys, " from the recipe.", "The model and its keys are taken as they are.")
+
+
+def render_labels(spec: ModelSpec) -> str:
+    """In the layout that the network type needs."""
+    heads = spec.labels.value
+    if spec.task == "text":
+        heads = tuple(tuple(map(_spelt, head)) for head in heads)
+    if spec.postprocessing.has_attributes:
+        heads *= len(heads[0])
+    if spec.postprocessing.network_type == NetworkType.CLASSIFIER:
+        return "".join(";".join(head) + "\n" for head in heads)
+    return "".join(name + "\n" for head in heads for name in head)
+
+
+def _spelt(symbol: str) -> str:
+    plain = "".join(c if c.isprintable() and c != ";" else f"<U+{ord(c):04X}>" for c in symbol)
+    return SYMBOL_NAMES.get(symbol, plain)
+
+
+def _config(
+    gie: Gie, keys: list[Entry], ending: str, remark: str, names: tuple[str, ...] = ()
+) -> str:
     groups = [
-        Group("property", [entry for entry in known if entry not in for_all]),
-        Group("class-attrs-all", for_all),
+        Group("property", [entry for entry in keys if KEYS[entry.key].group == "property"]),
+        Group("class-attrs-all", [entry for entry in keys if KEYS[entry.key].group != "property"]),
     ]
-    for class_id, threshold in sorted(plan.role.class_thresholds.items()):
-        name = reading.labels.value[0][class_id]
-        groups.append(
-            Group(f"class-attrs-{class_id}", [Entry("pre-cluster-threshold", threshold, name)])
-        )
-    header = [
-        f"nvinfer config for DeepStream {release}, written by dsgen. Paths start at this folder.",
-        "Batch size, model and engine belong together: change them with dsgen, not here.",
-    ]
-    return render_groups(header, groups, plan.config_format)
+    for number, own in sorted(gie.class_keys.items()):
+        name = names[number] if names else ""
+        groups.append(Group(f"class-attrs-{number}", [Entry(k, own[k], name) for k in own]))
+    header = f"nvinfer config for DeepStream {gie.release}, written by dsgen{ending}"
+    return render_groups([header, remark], groups, gie.config_format)
+
+
+def _row(option: str, *values: Any, why: str = "") -> list[Entry]:
+    items = enumerate(keys_for(option, *values).items())
+    return [Entry(*item, "" if number else why) for number, item in items]
 
 
 def _why(plan: Plan, name: str) -> str:
@@ -43,69 +90,52 @@ def _why(plan: Plan, name: str) -> str:
 
 
 def _model(plan: Plan) -> Iterator[Entry]:
-    yield from entries(gpu_id=plan.gpu, onnx_file=plan.onnx_name)
+    yield from _row("gpu", plan.gpu) + entries(onnx_file=plan.onnx_name)
     own_name = "the name that nvinfer gives an engine, so it is built only once"
     yield Entry("model-engine-file", plan.engine_name, own_name if plan.onnx_name else "")
-    yield Entry("batch-size", plan.role.batch)
+    yield from _row("batch", plan.batch)
     if plan.onnx_name:
-        mode = NetworkMode[plan.precision.value.upper()]
-        yield Entry("network-mode", mode, _why(plan, "precision"))
+        yield from _row("precision", plan.precision.value, why=_why(plan, "precision"))
     if plan.fp32_layers and plan.network.overflow:
         layers = ";".join(f"{name}:fp32:gpu" for name in plan.fp32_layers)
         yield Entry("layer-device-precision", layers, plan.network.overflow.reason)
-    if plan.dla is not None:
-        yield from entries(enable_dla=1, use_dla_core=plan.dla)
-    if plan.calibrated:
-        yield Entry("int8-calib-file", CALIBRATION_NAME)
+    yield from _row("dla", plan.model.options.dla)
+    yield from _row("calibration", CALIBRATION_NAME if plan.calibrated else None)
 
 
-def _place(plan: Plan) -> list[Entry]:
-    role = plan.role
-    return entries(
-        gie_unique_id=role.unique_id,
-        process_mode=1 if role.parent_id is None else 2,
-        operate_on_gie_id=role.parent_id,
-        operate_on_class_ids=role.class_ids or None,
-        interval=role.interval if role.parent_id is None else None,
-        secondary_reinfer_interval=None if role.parent_id is None else role.interval or None,
-    )
+def _place(gie: Gie) -> Iterator[Entry]:
+    yield from _row("id", gie.model.unique_id) + _row("parent", gie.parent_id)
+    yield from _row("classes", gie.class_ids)
+    yield from _row("interval", gie.model.interval, gie.parent_id is None)
 
 
 def _input(plan: Plan) -> Iterator[Entry]:
-    network = plan.network
-    preprocessing = network.reading.preprocessing
+    network, spec = plan.network, plan.network.spec
     if plan.takes_tensor_meta:
-        yield Entry("input-tensor-from-meta", 1, "nvdspreprocess makes the input")
+        yield from _row("tensor", 1, why="nvdspreprocess makes the input")
     if network.tensor_dims:
         return
     # `infer-dims` would make nvinfer hold the batch to the engine's minimum too.
-    if network.engine_batch is None or network.engine_batch.min <= plan.role.batch:
-        yield Entry("infer-dims", plan.input_dims)
-    if network.is_engine and network.layout.value == "NHWC":
-        yield Entry("network-input-order", 1, _why(plan, "layout"))
-    color = ColorFormat[preprocessing.color.value.upper()]
-    yield Entry("model-color-format", color, _why(plan, "color"))
-    numbers = preprocessing.normalisation.value
-    yield Entry("net-scale-factor", float(scale_factor(numbers)), _why(plan, "scale, mean, std"))
-    if any(numbers.offsets):
-        yield Entry("offsets", tuple(map(float, numbers.offsets)))
-    resize = preprocessing.resize.value
-    yield Entry("maintain-aspect-ratio", int(resize != "stretch"), _why(plan, "resize"))
-    if resize != "stretch":
-        yield Entry("symmetric-padding", int(resize == "letterbox"))
+    if network.engine_batch is None or network.engine_batch.min <= plan.batch:
+        yield from _row("size", plan.input_dims)
+    yield from _row("layout", network.fed_layout, why=_why(plan, "layout"))
+    yield from _row("color", spec.preprocessing.color.value, why=_why(plan, "color"))
+    why = _why(plan, "scale, mean, std")
+    yield from _row("levels", spec.levels.factor, spec.levels.offsets, why=why)
+    yield from _row("resize", spec.preprocessing.resize.value, why=_why(plan, "resize"))
     yield Entry("scaling-filter", _BILINEAR, "bilinear; the default is nearest neighbour")
     yield Entry("scaling-compute-hw", _ON_GPU, "a Jetson's VIC scales by at most 16 times")
-    if plan.role.parent_id is not None:
+    if plan.parent_id is not None:
         why = "the floor up to 6.3; later releases round a thin box down to an empty crop"
         yield Entry("input-object-min-width", _SMALLEST_OBJECT, why)
         yield Entry("input-object-min-height", _SMALLEST_OBJECT)
 
 
 def _outputs(plan: Plan) -> Iterator[Entry]:
-    reading = plan.network.reading
-    parser = reading.postprocessing
-    yield Entry("network-type", parser.network_type, f"{reading.task}: {parser.summary}")
-    if any(reading.labels.value):
+    spec = plan.network.spec
+    parser = spec.postprocessing
+    yield Entry("network-type", parser.network_type, f"{spec.task}: {parser.summary}")
+    if any(spec.labels.value):
         yield Entry("labelfile-path", LABELS_NAME)
     if parser.generated or parser.stock_library:
         stock = f"{INSTALL_LINK}/lib/{STOCK_LIBRARY}"

@@ -2,9 +2,9 @@
 
 from dsgen.deepstream.releases import INSTALL_LINK
 from dsgen.deepstream.vocabulary import ColorFormat
-from dsgen.plan.feeding import FUNCTION_KEY, LIBRARY_KEY
-from dsgen.plan.model import Plan, scale_factor
-from dsgen.plan.pipeline import Pipeline
+from dsgen.plan.model import Plan
+from dsgen.plan.pipeline import FUNCTION_KEY, LIBRARY_KEY, Pipeline
+from dsgen.recipe.key_table import keys_for
 from dsgen.render.groups import Entry, Group, entries, overridden, render_groups
 
 _STOCK_LIBRARY = f"{INSTALL_LINK}/lib/gst-plugins/libcustom2d_preprocess.so"
@@ -15,16 +15,15 @@ _SMALLEST_SIDE, _USUAL_SIDE = 16, 224
 
 
 def render_preprocess(pipeline: Pipeline, plan: Plan) -> str:
-    role, release = plan.role, plan.release.value
     is_tensor = plan.network.tensor_dims is not None
-    knows_objects = release.preprocesses_objects
+    knows_objects = plan.release.preprocesses_objects
     keys = [
         *entries(
             enable=1,
             gpu_id=plan.gpu,
-            target_unique_ids=role.unique_id,
-            process_on_frame=int(role.parent_id is None) if knows_objects else None,
-            operate_on_gie_id=role.parent_id,
+            target_unique_ids=plan.model.unique_id,
+            process_on_frame=int(plan.parent_id is None) if knows_objects else None,
+            operate_on_gie_id=plan.parent_id,
             tensor_name=plan.network.input_name,
             tensor_data_type=_FLOAT32,
             scaling_filter=_BILINEAR,
@@ -34,7 +33,7 @@ def render_preprocess(pipeline: Pipeline, plan: Plan) -> str:
         *(_tensor(plan) if is_tensor else _picture(plan)),
         Entry(FUNCTION_KEY, "CustomTensorPreparation"),
     ]
-    given = pipeline.preprocess_keys.get(plan.folder, {})
+    given = plan.model.preprocess_keys
     known = {entry.key for entry in keys}
     for_library = {key: value for key, value in given.items() if key not in known}
     groups = [
@@ -58,7 +57,7 @@ def _tensor(plan: Plan) -> list[Entry]:
     height, width = sides if has_pictures else (_USUAL_SIDE, _USUAL_SIDE)
     return [
         Entry("network-input-order", _CUSTOM_ORDER),
-        Entry("network-input-shape", (plan.role.batch, *plan.input_dims)),
+        Entry("network-input-shape", (plan.batch, *plan.input_dims)),
         Entry("processing-width", width, "your library gets the frames in this size and colour"),
         *entries(processing_height=height, network_color_format=ColorFormat.RGB),
         Entry("maintain-aspect-ratio", 0),
@@ -68,13 +67,12 @@ def _tensor(plan: Plan) -> list[Entry]:
 
 def _picture(plan: Plan) -> list[Entry]:
     network, (channels, height, width) = plan.network, plan.input_dims
-    preprocessing = network.reading.preprocessing
-    is_nhwc = network.is_engine and network.layout.value == "NHWC"
+    preprocessing, is_nhwc = network.spec.preprocessing, network.fed_layout == "NHWC"
     shape = (height, width, channels) if is_nhwc else (channels, height, width)
     resize = preprocessing.resize.value
     return entries(
         network_input_order=_NHWC if is_nhwc else _NCHW,
-        network_input_shape=(plan.role.batch, *shape),
+        network_input_shape=(plan.batch, *shape),
         processing_width=width,
         processing_height=height,
         network_color_format=ColorFormat[preprocessing.color.value.upper()],
@@ -85,25 +83,21 @@ def _picture(plan: Plan) -> list[Entry]:
 
 
 def _levels(plan: Plan) -> list[Entry]:
-    numbers = plan.network.reading.preprocessing.normalisation.value
-    return entries(
-        pixel_normalization_factor=float(scale_factor(numbers)),
-        offsets=tuple(map(float, numbers.offsets)) if any(numbers.offsets) else None,
-    )
+    keys = keys_for("levels", plan.network.spec.levels.factor, plan.network.spec.levels.offsets)
+    return entries(pixel_normalization_factor=keys["net-scale-factor"], offsets=keys.get("offsets"))
 
 
 def _sources(pipeline: Pipeline, plan: Plan) -> list[Entry]:
-    role = plan.role
     keys = entries(
         src_ids=range(len(pipeline.sources)),
         custom_input_transformation_function=(
-            "CustomAsyncTransformation" if role.on_regions else None
+            "CustomAsyncTransformation" if plan.on_regions else None
         ),
-        interval=role.interval or None,
+        interval=plan.model.interval or None,
     )
-    if role.parent_id:
-        return keys + entries(process_on_all_objects=1, operate_on_class_ids=role.class_ids or None)
-    keys.append(Entry("process-on-roi", int(role.on_regions)))
+    if plan.parent_id:
+        return keys + entries(process_on_all_objects=1, operate_on_class_ids=plan.class_ids or None)
+    keys.append(Entry("process-on-roi", int(plan.on_regions)))
     for number, regions in sorted(pipeline.regions.items()):
         why = f"{pipeline.source_name(number)}: left, top, width and height of each region"
         keys.append(Entry(f"roi-params-src-{number}", [v for r in regions for v in r], why))

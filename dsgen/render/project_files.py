@@ -1,11 +1,12 @@
 """The files of a project that are for people: README, Dockerfile, ignore files, Python script."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from dsgen.deepstream.releases import Release
+from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import Pipeline
-from dsgen.plan.stage import OwnModel
-from dsgen.recipe.values import ORIGINALS
+from dsgen.recipe.text import Tree, ini_value, lines_of
+from dsgen.recipe.values import FORMAT, ORIGINALS, Keys
 from dsgen.render.build_script import SCRIPT_NAME
 from dsgen.render.python_script import PYTHON_SCRIPT, render_python_script
 from dsgen.render.templates import render
@@ -25,37 +26,36 @@ _PYDS = {  # 5.x has its own, and 9.0 has none
 }
 
 
-def render_project_files(
-    pipeline: Pipeline, recipe: str, python_script: bool, own_files: Sequence[str] = ()
-) -> dict[str, str]:
-    """`own_files` are the user's, and DeepStream reads them."""
-    reid = pipeline.tracker and pipeline.tracker.reid
-    plans = [
-        *(stage.plan for stage in pipeline.stages if stage.plan),
-        *([reid.plan] if reid else []),
-    ]
-    own_models = (model for model in pipeline.plans if isinstance(model, OwnModel))
-    libraries = (model.role.passed_through.get("custom-lib-path", "/") for model in own_models)
+def render_project_files(pipeline: Pipeline, recipe: str) -> dict[str, str]:
+    plans = [gie for gie in pipeline.bundled if isinstance(gie, Plan)]
+    own_models = (model for model in pipeline.models if model.is_as_is)
+    libraries = (model.passed_through.get("custom-lib-path", "/") for model in own_models)
     facts = {
         "pipeline": pipeline,
         "plans": plans,
         "script_name": SCRIPT_NAME,
         "recipe": recipe,
         "originals": ORIGINALS,
-        "own_files": [_as_a_pattern(name) for name in own_files],
+        "own_files": [_as_a_pattern(name) for name in pipeline.files],
         "own_libraries": sorted({name for name in libraries if not name.startswith("/")}),
         "image": _image(pipeline.release),
-        "python_script": PYTHON_SCRIPT if python_script else None,
+        "python_script": PYTHON_SCRIPT if pipeline.python_script else None,
         "pyds": _PYDS.get(str(pipeline.release)),
-        "reads_tensors": any(stage.has_tensor_outputs for stage in pipeline.stages),
+        "reads_tensors": any(gie.has_tensor_outputs for gie in pipeline.gies),
     }
     files = {
         name: render(f"project/{name.lstrip('.')}", **facts)
         for name in ("README.md", "Dockerfile", ".gitignore", ".dockerignore")
     }
-    if python_script:
+    if pipeline.python_script:
         files[PYTHON_SCRIPT] = render_python_script(pipeline)
     return files
+
+
+def render_recipe(pipeline: Keys, uris: Keys, models: Mapping[str, Tree]) -> str:
+    """A new project's recipe, which shows what else it could say."""
+    sections = {"pipeline": pipeline, "uris": uris, "models": models}
+    return render("dsgen.ini", format=FORMAT, **sections, quoted=ini_value, lines_of=lines_of)
 
 
 def _as_a_pattern(name: str) -> str:

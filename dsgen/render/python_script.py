@@ -5,8 +5,9 @@ from typing import Any
 
 from dsgen.deepstream.app.keys import GROUPS, PRIMARY, SECONDARY, kind_of_group
 from dsgen.deepstream.vocabulary import SourceType
+from dsgen.plan.gie import Gie
+from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import Pipeline
-from dsgen.plan.stage import Stage
 from dsgen.render.app_config import app_groups
 from dsgen.render.templates import render
 
@@ -30,9 +31,8 @@ _MUXER_KEYS = """gpu-id batch-size width height live-source batched-push-timeout
 
 
 def render_python_script(pipeline: Pipeline) -> str:
-    devices = {SourceType.USB: "/dev/video{}", SourceType.CSI: "csi://{}"}
     sources = {
-        pipeline.source_name(number): source.uri or devices[source.type].format(source.device)
+        pipeline.source_name(number): source.address
         for number, source in enumerate(pipeline.sources)
         if source.type != SourceType.LATER
     }
@@ -46,7 +46,7 @@ def render_python_script(pipeline: Pipeline) -> str:
         muxer=_properties("streammux", groups["streammux"], _MUXER_KEYS),
         elements=elements,
         has_analytics=any(factory == "nvdsanalytics" for factory, _ in elements),
-        models={stage.role.unique_id: _model(stage) for stage in pipeline.stages},
+        models={gie.model.unique_id: _model(gie) for gie in pipeline.gies},
         literal=ascii,
     )
 
@@ -70,13 +70,13 @@ def _properties(kind: str, keys: Mapping[str, Any], names: str) -> dict[str, Any
     return {name: typed(name) for name in names.split() if name in keys}
 
 
-def _model(stage: Stage) -> dict[str, Any]:
+def _model(gie: Gie) -> dict[str, Any]:
     """With its input's size and fit, by which points are mapped to the frame."""
-    facts: dict[str, Any] = {"name": stage.folder, "task": stage.task}
-    if stage.plan and stage.plan.network.finds_objects and not stage.takes_tensor_meta:
-        network = stage.plan.network
-        resize = network.reading.preprocessing.resize.value
-        if resize == "letterbox" and not stage.plan.release.value.pads_both_sides:
+    facts: dict[str, Any] = {"name": gie.folder, "task": gie.task}
+    if isinstance(gie, Plan) and gie.network.finds_objects and not gie.takes_tensor_meta:
+        network = gie.network
+        resize = network.spec.preprocessing.resize.value
+        if resize == "letterbox" and not gie.release.pads_both_sides:
             resize = "letterbox-top-left"
         facts |= {"size": network.size.value[::-1], "resize": resize}
     return facts

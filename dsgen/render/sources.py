@@ -6,7 +6,7 @@ from dsgen.deepstream.app.keys import GROUPS
 from dsgen.deepstream.vocabulary import SourceType
 from dsgen.errors import DsgenError
 from dsgen.plan.pipeline import SOURCES_NAME, Pipeline
-from dsgen.plan.sources import Source, uri_for_yaml
+from dsgen.recipe.sources import VideoSource, uri_for_yaml
 from dsgen.render.groups import Entry, Group, entries, overridden
 
 _USB_MODE = {"camera_width": 640, "camera_height": 480, "camera_fps_n": 30, "camera_fps_d": 1}
@@ -44,7 +44,7 @@ def render_source_table(pipeline: Pipeline) -> str:
     return "".join(",".join(line) + "\n" for line in (columns, *cells))
 
 
-def _keys(pipeline: Pipeline, number: int, source: Source) -> list[Entry]:
+def _keys(pipeline: Pipeline, number: int, source: VideoSource) -> list[Entry]:
     keys = entries(enable=1, gpu_id=pipeline.primary.gpu, type=source.type)
     if source.type == SourceType.USB:
         keys += entries(camera_v4l2_dev_node=source.device, **_USB_MODE)
@@ -77,7 +77,7 @@ def _source_list(pipeline: Pipeline) -> list[Group]:
         if GROUPS["source-list"]["sensor-name-list"].known_in(pipeline.release)
         else None,
         max_batch_size=len(pipeline.sources),
-        sgie_batch_size=pipeline.stages[1].role.batch if pipeline.stages[1:] else None,
+        sgie_batch_size=pipeline.gies[1].batch if pipeline.gies[1:] else None,
         http_ip="localhost",
         http_port=9000,
     )

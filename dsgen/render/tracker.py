@@ -2,36 +2,33 @@
 
 import json
 
-from dsgen.plan.model import CALIBRATION_NAME, scale_factor
-from dsgen.plan.tracker import Reid
+from dsgen.plan.model import CALIBRATION_NAME, Plan
+from dsgen.plan.tracker import Tuning, feature_size
 from dsgen.render.templates import render
 
 _MODES = {"fp32": 0, "fp16": 1, "int8": 2}  # not nvinfer's numbers
 
 
-def render_tracker(reid: Reid) -> str:
-    plan, network = reid.plan, reid.plan.network
-    preprocessing = network.reading.preprocessing
-    levels = preprocessing.normalisation.value
-    is_nhwc = network.is_engine and network.layout.value == "NHWC"
+def render_tracker(plan: Plan, tuning: Tuning) -> str:
+    preprocessing, levels = plan.network.spec.preprocessing, plan.network.spec.levels
+    is_nhwc = plan.network.fed_layout == "NHWC"
     channels, *size = plan.input_dims
-    falls_back = plan.precision.value == "int8" and not plan.calibrated
     files = {
         "onnxFile": plan.onnx_name,
         "modelEngineFile": plan.engine_name,
         "calibrationTableFile": CALIBRATION_NAME if plan.calibrated else None,
     }
     model = {
-        "batchSize": plan.role.batch,
-        "reidFeatureSize": reid.feature_size,
+        "batchSize": plan.batch,
+        "reidFeatureSize": feature_size(plan),
         "inferDims": [*size, channels] if is_nhwc else [channels, *size],
         "inputOrder": int(is_nhwc),
-        "networkMode": _MODES["fp16" if falls_back else plan.precision.value],
+        "networkMode": _MODES[plan.built_precision],
         "colorFormat": int(preprocessing.color.value == "bgr"),
         "offsets": [round(float(offset), 6) for offset in levels.offsets],
-        "netScaleFactor": round(float(scale_factor(levels)), 10),
+        "netScaleFactor": round(float(levels.factor), 10),
         "keepAspc": int(preprocessing.resize.value != "stretch"),
         **{key: f"{plan.folder}/{name}" for key, name in files.items() if name},
     }
-    modules = {**reid.tuning, "ReID": {**reid.tuning["ReID"], **model}}
+    modules = {**tuning, "ReID": {**tuning["ReID"], **model}}
     return render("tracker.yml", modules=modules, spell=lambda v: json.dumps(v, ensure_ascii=False))

@@ -7,8 +7,8 @@ from hypothesis import given, strategies as st
 
 from dsgen import DsgenError
 from dsgen.engine.backend import find_backend
+from dsgen.engine.building import build_engine
 from dsgen.engine.calibration import check_calibration, usable_calibration
-from dsgen.jobs.steps.engine import build_engine
 from dsgen.model.onnx.read import read_graph
 from tests.engine.test_trtexec import run_script
 from tests.support import noise, save_model

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
+from dsgen.engine.building import NoGpu, build_engine
 from dsgen.engine.python_api import find_python_apis
 from dsgen.engine.trtexec import find_trtexec
-from dsgen.jobs.steps.engine import NoGpu, build_engine
 from dsgen.model.engine_file.read import read_engine
 
 

@@ -13,9 +13,9 @@ import pytest
 import dsgen
 from dsgen.deepstream.releases import RELEASES, dotted
 from dsgen.engine.backend import find_backend
+from dsgen.engine.building import build_engine, is_up_to_date
 from dsgen.engine.inputs import prepared
 from dsgen.engine.trtexec import build_flags
-from dsgen.jobs.steps.engine import build_engine, is_up_to_date
 from dsgen.model.engine_file.read import read_engine
 from tests.engine.test_build import B2, write_config
 from tests.engine.test_python_api import RTX

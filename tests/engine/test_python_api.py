@@ -10,9 +10,9 @@ import pytest
 from dsgen import DsgenError
 from dsgen.engine import preflight as preflight_module, python_api
 from dsgen.engine.backend import find_backend, inspect_engine
+from dsgen.engine.building import build_engine
 from dsgen.engine.preflight import preflight
 from dsgen.engine.python_api import PythonApi
-from dsgen.jobs.steps.engine import build_engine
 from tests.support import save_model
 
 RTX = PythonApi(Path(sys.executable), (1,), "tensorrt_rtx")

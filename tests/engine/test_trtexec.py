@@ -10,8 +10,8 @@ import pytest
 from dsgen import DsgenError
 from dsgen.deepstream.releases import release_named
 from dsgen.engine.backend import belongs_to, find_backend, inspect_engine
+from dsgen.engine.building import NoGpu, build_engine, is_up_to_date
 from dsgen.engine.trtexec import build_flags
-from dsgen.jobs.steps.engine import NoGpu, build_engine, is_up_to_date
 from dsgen.model.engine_file.read import read_engine
 from dsgen.model.info import BatchRange
 from dsgen.render.build_script import render_build_script

@@ -10,7 +10,7 @@ import dsgen
 from dsgen.emulation.stage import Stage
 from dsgen.evidence.metrics import Accuracy
 from dsgen.evidence.search import _contest
-from dsgen.jobs.steps import study
+from dsgen.prepare import model as study
 from tests.evidence.toys import (
     TRAININGS,
     blob_pictures,

@@ -9,11 +9,11 @@ from dsgen.families.clues import Evidence
 from dsgen.families.recognition import identify
 from dsgen.graph.builder import Builder
 from dsgen.graph.runtime import Session
-from dsgen.jobs.steps.recognise import recognise
 from dsgen.model.graph import Graph
 from dsgen.model.onnx.read import read_graph
 from dsgen.model.tensors import TensorInfo
 from dsgen.options import ModelOptions
+from dsgen.prepare.recognise import recognise
 from dsgen.sidecars.contents import SideFiles
 from tests.families.compiled import Found
 from tests.support import save_model

@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 
-from dsgen.jobs.steps.recognise import recognise
 from dsgen.model.onnx.write import write_graph
+from dsgen.prepare.recognise import recognise
 from tests.families import detectors
 from tests.families.compiled import Parsers, needs_compiler
 from tests.families.detectors import CLASS, CORNERS, DETECTORS, SCORE

@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 
 from dsgen.errors import DsgenError
 from dsgen.options import ModelOptions
-from dsgen.render.labels import render_labels
+from dsgen.render.infer_config import render_labels
 from dsgen.sidecars.default_names import COCO, COCO_BY_ID
 from dsgen.sidecars.side_files import read_side_files
 from tests.families.detectors import DETECTORS

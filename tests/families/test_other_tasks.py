@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from dsgen.errors import DsgenError
-from dsgen.jobs.steps.recognise import recognise
-from dsgen.render.labels import render_labels
+from dsgen.prepare.recognise import recognise
+from dsgen.render.infer_config import render_labels
 from dsgen.sidecars.contents import LabelSource, SideFiles
 from tests.families.compiled import Parsers, needs_compiler
 from tests.families.planted import SIZE, Planted, evidence_of, f32, text_graph

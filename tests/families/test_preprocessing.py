@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from dsgen.errors import DsgenError
-from dsgen.jobs.steps.recognise import recognise
 from dsgen.options import ModelOptions
+from dsgen.prepare.recognise import recognise
 from dsgen.sidecars.contents import SideFiles
 from dsgen.sidecars.side_files import read_side_files, suggest_size
 from samples.make_model import make

@@ -11,8 +11,8 @@ import dsgen
 from dsgen.engine.preflight import preflight
 from dsgen.engine.request import BuildRequest
 from dsgen.families.known import FAMILIES
-from dsgen.jobs.steps.recognise import recognise
 from dsgen.model.onnx.write import write_graph
+from dsgen.prepare.recognise import recognise
 from tests.families.compiled import Parsers, needs_compiler
 from tests.families.planted import as_tf_ssd, final_graph
 from tests.families.publishers.noise import THRESHOLD

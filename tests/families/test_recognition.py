@@ -13,10 +13,10 @@ from dsgen.errors import DsgenError
 from dsgen.families.clues import Evidence
 from dsgen.families.known import ALIASES, FAMILIES
 from dsgen.families.recognition import Identity, identify
-from dsgen.jobs.steps.recognise import recognise
 from dsgen.model.tensors import TensorInfo
 from dsgen.options import ModelOptions
-from dsgen.render.labels import render_labels
+from dsgen.prepare.recognise import recognise
+from dsgen.render.infer_config import render_labels
 from dsgen.render.parser import render_parser
 from dsgen.sidecars.contents import LabelSource, SideFiles
 from tests.families.detectors import DETECTORS

@@ -10,16 +10,18 @@ import yaml
 from hypothesis import given, strategies as st
 
 import dsgen
-from dsgen.deepstream.releases import choose_release, release_named
-from dsgen.jobs.steps.study import read_model, study
-from dsgen.plan.areas import Line
-from dsgen.plan.broker import broker_of
-from dsgen.plan.model import Role, plan_model
+from dsgen.deepstream.releases import choose_release
+from dsgen.plan.gie import Gie
+from dsgen.plan.model import plan_model
 from dsgen.plan.pipeline import Pipeline
-from dsgen.plan.sources import SAMPLE
+from dsgen.prepare.describe import read_model
+from dsgen.prepare.model import prepare_model
 from dsgen.progress import silent
+from dsgen.recipe.areas import Line
+from dsgen.recipe.broker import broker_of
+from dsgen.recipe.problems import Problems
 from dsgen.recipe.read import read_recipe
-from dsgen.recipe.values import Problems
+from dsgen.recipe.sources import SAMPLE
 from dsgen.render.app_config import render_app_files
 from samples.make_model import make
 from tests.support import ROOT, contents, read_config
@@ -142,7 +144,7 @@ def test_a_broker_that_cannot_work_is_refused_without_its_password(refusal, rele
 @given(st.text("mqtt:/@%2Fa;# \n1", max_size=30))
 def test_any_url_is_read_or_refused_without_being_quoted(tail):
     try:
-        broker = broker_of(f"mqtt://me:Zq{tail}", release_named("9.1"))
+        broker = broker_of(f"mqtt://me:Zq{tail}")
     except dsgen.DsgenError as error:
         assert "Zq" not in str(error)
     else:
@@ -283,10 +285,10 @@ def test_the_page_on_sites_builds_one(site):
 
 def test_a_tensor_s_config_has_the_model_s_shape_and_says_what_is_missing(site):
     release, options = choose_release("7.1"), dsgen.ModelOptions()
-    network = study(read_model(Path("faces.onnx")), options, release.value, silent).network
+    network = prepare_model(read_model(Path("faces.onnx")), options, release.value, silent).network
     network = replace(network, tensor_dims=(6, 256, 1))
-    plan = plan_model(network, Role(batch=256), options, release, "txt")
-    pipeline = Pipeline(plans=(plan,), sources=(SAMPLE,))
+    plan = plan_model(network, Gie(batch=256, deepstream=release, task="raw"))
+    pipeline = Pipeline(deepstream=release, models=(), gies=(plan,), sources=(SAMPLE,))
     for name, text in render_app_files(pipeline).items():
         Path(name).write_text(text)
     keys = read_config(app()["pre-process"]["config-file"])["property"]

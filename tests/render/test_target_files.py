@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import dsgen
-from dsgen.plan.sources import source_of, uri_for_yaml
+from dsgen.recipe.sources import source_of, uri_for_yaml
 from samples.make_model import make
 from tests.support import save_model
 

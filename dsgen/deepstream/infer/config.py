@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dsgen.deepstream.engine_names import EngineName
+from dsgen.deepstream.engine_names import EngineName, built_precision
 from dsgen.deepstream.infer.keys import KEYS
+from dsgen.deepstream.infer.labels import label_rows, read_label_text
 from dsgen.deepstream.parsers import PARSER_KEYS
-from dsgen.deepstream.paths import PathMap, exists, resolve
+from dsgen.deepstream.paths import PathMap, exists, is_file, resolve
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import Place, Source
 from dsgen.deepstream.syntax.settings import Settings
@@ -77,6 +78,19 @@ class InferConfig:
         groups = self.class_settings.get(class_id, {}), self.class_settings.get(None, {})
         return next((group[key].value for group in groups if key in group), KEYS[key].default)
 
+    def in_force(self, key: str) -> Any:
+        """What holds for any key, stated or not."""
+        if key == "cluster-mode":
+            return int(self.cluster_mode)
+        return self.class_value(None, key) if KEYS[key].group == "class-attrs" else self[key]
+
+    @property
+    def class_names(self) -> list[str]:
+        """A detector's, as far as its label file is here."""
+        path = self.file("labelfile-path")
+        rows = label_rows(read_label_text(path)) if path and is_file(path) else ()
+        return [row[0].strip() for row in rows][: self["num-detected-classes"] or None]
+
     @property
     def batch_size(self) -> int:
         return int(self["batch-size"])
@@ -132,17 +146,13 @@ class InferConfig:
         return next((k for k in usable if k in self and (is_caffe or k != "model-file")), None)
 
     def precision(self, calibrated: bool | None = None) -> str:
-        """Of a new engine: without its calibration file, INT8 falls back to FP16.
-
-        Whether that file exists is looked up, unless `calibrated` says.
-        """
-        mode = NetworkMode(self["network-mode"])
+        """Of a new engine. The calibration file is looked up, unless `calibrated` says."""
+        mode = NetworkMode(self["network-mode"]).name.lower()
         if calibrated is None:
             cache = self.file("int8-calib-file")
             calibrated = cache is not None and exists(cache)
         own_builder = self.function("engine-create-func-name") or "tlt-encoded-model" in self
-        falls_back = mode in (NetworkMode.INT8, NetworkMode.BEST) and not calibrated
-        return "fp16" if falls_back and not own_builder else mode.name.lower()
+        return built_precision(mode, bool(calibrated or own_builder))
 
     def engine_suffix(self, calibrated: bool | None = None) -> str:
         """What nvinfer appends to the model's path, such as `_b4_gpu0_fp16.engine`."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError
+from dsgen.model.info import ModelInfo
 from dsgen.model.onnx import wire
 from dsgen.model.onnx.schema import pb
 from dsgen.model.tensors import NUMPY_TYPES, TYPE_CODES, Constant, FileSpan
@@ -58,6 +59,11 @@ def constant_of_node(node: "pb.NodeProto", model: Path) -> Constant:
         f"Constant node '{node.name or node.output[0]}' is sparse or holds text",
         "TensorRT reads neither; export the model with dense numeric constants",
     )
+
+
+def weights_of(info: ModelInfo) -> list[Path]:
+    """The files beside an ONNX file that hold its weights."""
+    return external_files(iter(info.graph.constants.values()), info.path) if info.graph else []
 
 
 def external_files(constants: "Iterator[Constant]", model: Path) -> list[Path]:

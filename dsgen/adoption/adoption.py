@@ -1,0 +1,126 @@
+"""One adoption: the recipe of a set-up, its files, and what there is to tell."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from dsgen.adoption import models as adopted
+from dsgen.adoption.application import Application, additions, renumbered
+from dsgen.adoption.files import Carrier, Ledger
+from dsgen.adoption.models import Model
+from dsgen.adoption.trial import compare_with_original
+from dsgen.bundle.edits import read_config_text, values_of
+from dsgen.bundle.originals import copied_model
+from dsgen.bundle.publication import Publication
+from dsgen.bundle.report import Bundle, Generated
+from dsgen.deepstream.paths import is_file
+from dsgen.deepstream.reader import Setup, read_configs
+from dsgen.deepstream.releases import Release
+from dsgen.errors import concerning, without_passwords
+from dsgen.plan.pipeline import SOURCES_NAME
+from dsgen.prepare.describe import read_model
+from dsgen.recipe.text import Tree
+
+
+class Adoption:
+    def __init__(self, setup: Setup, files: Carrier, out: Publication) -> None:
+        self._files, self._ledger, self._out = files, files.ledger, out
+        self._models = adopted.models_of(setup, self._ledger)
+        self._gpu = self._models[0].config["gpu-id"]
+        self._is_yaml = (setup.app or setup.instances[0].config).source.is_yaml
+        gies = [model.instance.gie for model in self._models if model.instance.gie]
+        app = setup.app
+        self._app = Application(app, gies, self._gpu, files, self._ledger) if app else None
+        self._count = self._app.count if self._app else self._models[0].config.batch_size
+        self.verdicts: dict[str, str] = {}
+
+    def recipe(self, release: Release, as_is: bool, is_upgrade: bool) -> Tree:
+        app = self._app
+        if app is None:
+            self._ledger.not_carried.append(
+                "sources, tracker and outputs: no deepstream-app config was given, so set them in "
+                "the recipe"
+            )
+        pipeline = {
+            "deepstream": str(release),
+            "config_format": "yaml" if self._is_yaml else "txt",
+            **(app.pipeline if app else {"sources": str(self._count)}),
+        }
+        models = {model.name: self._section(model, as_is, is_upgrade) for model in self._models}
+        uris, groups = (app.uris, app.groups) if app else ({}, {})
+        return {"pipeline": pipeline, "uris": uris, "models": models, "app": groups}
+
+    def _section(self, model: Model, as_is: bool, is_upgrade: bool) -> Tree:
+        earlier = self._models[: self._models.index(model)]
+        place = adopted.place_of(model, earlier, self._gpu, self._ledger)
+        names = adopted.keys_in_force(model, self._ledger)
+        reason = "you asked for it" if as_is else adopted.obstacle(model, names)
+        if reason is None:
+            keys = adopted.prepared_keys(model, names)
+            if (reason := compare_with_original(model, names, keys, self._out.progress)) is None:
+                return self._prepared(model, keys, place)
+        self.verdicts[model.name] = f"kept as it is: {reason}"
+        builders = [m for m in self._models if m.config.function("engine-create-func-name")]
+        keys = adopted.own_keys(model, names, self._files, self._ledger, len(builders) > 1)
+        self._ledger.to_do += adopted.upgrade_needs(model, keys) if is_upgrade else ()
+        is_imposed = self._app is not None and "source-list" in self._app.groups
+        if model.parent is None and model.config.batch_size != self._count and not is_imposed:
+            place["batch"] = str(model.config.batch_size)
+        by_class = adopted.class_keys(model, as_is=True) or {}
+        return {"as_is": "yes", **place, "nvinfer": keys, **by_class}
+
+    def _prepared(self, model: Model, keys: Tree, place: Tree) -> Tree:
+        self.verdicts[model.name] = "prepared by dsgen; on a test picture it gives the same results"
+        info = read_model(model.config.file("onnx-file") or Path())
+        section = copied_model(info, model.name, keys, self._out)
+        return {**section, **place, **(adopted.class_keys(model, as_is=False) or {})}
+
+    def copy_files(self) -> None:
+        self._out.progress("copying the files")
+        for name, path in self._files.copies.items():
+            self._out.inputs.append(path)
+            if name in self._files.texts:
+                self._out.draft.write(name, self._files.texts[name])
+                continue
+            with concerning(path):
+                shutil.copy(path, self._out.draft.place(name))
+
+    def finished(self, result: Generated, release: Release) -> Ledger:
+        for model, bundle in zip(self._models, result.bundles, strict=True):
+            changes = _model_changes(model, bundle, model.name in self._out.copied_from)
+            self._ledger.changed += (f"{model.name}: {change}" for change in changes)
+        if self._app:
+            names = (result.app_config.name, *[SOURCES_NAME] * self._is_yaml)
+            self._ledger.changed += renumbered(self._app.origins)
+            self._ledger.changed += additions(self._app.origins, _read(result, names, release))
+        return self._ledger
+
+
+def _model_changes(model: Model, bundle: Bundle, is_prepared: bool) -> Iterator[str]:
+    config = model.config
+    if is_prepared:
+        yield from bundle.changes
+        yield from adopted.other_values(config, read_configs(bundle.config, config.release)[0].own)
+        if config.parser_name and config.parser_name not in bundle.parser:
+            yield f"{config.parser_name} is no longer used; now: {bundle.parser}"
+    if bundle.batch != config.batch_size:
+        yield f"its batch was {config.batch_size}, and is now {bundle.batch}, one for each source"
+    old = config.file("model-engine-file")
+    if old and is_file(old) and not is_file(bundle.engine):
+        yield "its engine was not copied, since nothing tells what it was built from"
+    engine = Path(config["model-engine-file"] or bundle.engine).name
+    if engine != bundle.engine.name:
+        yield f"its engine was {engine}, and is now {bundle.engine.name}, as nvinfer names it"
+
+
+def _read(result: Generated, names: Sequence[str], release: Release) -> dict[str, dict[str, str]]:
+    groups: dict[str, dict[str, str]] = {}
+    for name in names:
+        text = read_config_text(result.folder / name)
+        for (group, key), value in values_of(name, text, release).items():
+            groups.setdefault(group, {})[key] = value
+    return groups
+
+
+def told(lines: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(without_passwords, lines)))

@@ -1,0 +1,1 @@
+"""The one path from a recipe to a folder, and the rules by which files get into that folder."""

@@ -1,0 +1,312 @@
+"""Generated files on their way into a folder, and the checks before they arrive."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from dsgen.bundle.edits import read_config_text
+from dsgen.bundle.ownership import Ownership
+from dsgen.bundle.report import Bundle, Generated
+from dsgen.deepstream.engine_names import EngineName
+from dsgen.deepstream.reader import MAX_CONFIG_BYTES, parse
+from dsgen.deepstream.syntax.document import Source
+from dsgen.disk.files import sha256
+from dsgen.disk.folders import Draft, drafting, finish_interrupted
+from dsgen.disk.system import stays_inside
+from dsgen.errors import DsgenError, concerning
+from dsgen.findings import Finding
+from dsgen.jobs.validate import check_paths
+from dsgen.manifest import MANIFEST_NAME, Manifest, read_manifest
+from dsgen.model.onnx.write import weights_name
+from dsgen.options import EngineMode, checked_choice
+from dsgen.plan.model import CALIBRATION_NAME, LABELS_NAME
+from dsgen.plan.pipeline import Pipeline
+from dsgen.progress import Progress
+from dsgen.recipe.values import RECIPE_NAME
+from dsgen.render.app_config import gie_group
+from dsgen.render.parser import LIBRARY, SOURCE
+from dsgen.version import __version__
+
+_TOP = ""
+_ABOUT_FILES = "DS3"
+
+
+@dataclass
+class Publication:
+    """One run. Each file belongs to a part with its own manifest: the top, or a model's folder."""
+
+    folder: Path
+    draft: Draft
+    engine: EngineMode
+    force: bool
+    progress: Progress
+    is_new: bool
+    """Nothing may be there yet."""
+
+    def __post_init__(self) -> None:
+        self.manifests: dict[str, Manifest] = {}
+        self.settings: Mapping[str, Any] = {}
+        """A bundle's flags."""
+        self.origin = Manifest()
+        """Of the bundle whose flags this run started from."""
+        self.inputs: list[Path] = []
+        """The user's files, which must come through unchanged."""
+        self.copied_from: dict[str, Path] = {}
+        self.rescued = finish_interrupted(self.folder)
+        self._names: dict[str, dict[str, None]] = {}
+        self._optional: set[str] = set()
+
+    def progress_of(self, part: str) -> Progress:
+        return lambda step: self.progress(f"{part}: {step}" if part else step)
+
+    def claim(self, part: str, name: str) -> str:
+        self._names.setdefault(part, {})[name] = None
+        return _joined(part, name)
+
+    def place(self, part: str, name: str) -> Path:
+        return self.draft.place(self.claim(part, name))
+
+    def write(self, part: str, name: str, text: str, *, executable: bool = False) -> None:
+        self.draft.write(self.claim(part, name), text, executable=executable)
+
+    def offer(self, name: str, text: str) -> None:
+        """Write a file that DeepStream does not read, unless the user has their own."""
+        self.write(_TOP, name, text)
+        self._optional.add(name)
+
+    def keep(self, part: str, name: str) -> None:
+        self.draft.keep(self.claim(part, name))
+
+    def earlier(self, part: str) -> Manifest:
+        """An empty one where there is none."""
+        try:
+            return read_manifest(self.folder / part) or Manifest()
+        except DsgenError:
+            if self.force:
+                return Manifest()
+            raise
+
+    def model_files(self, part: str) -> list[str]:
+        earlier = self.earlier(part)
+        model = str(earlier.plan.get("model"))
+        return [name for name in (model, weights_name(model)) if name in earlier.files]
+
+    def with_intact_model(self, part: str) -> Manifest | None:
+        earlier, names = self.earlier(part), self.model_files(part)
+        intact = all(self._hash(_joined(part, name)) == earlier.files[name] for name in names)
+        return earlier if names and intact else None
+
+    def edited(self, names: Iterable[str]) -> dict[str, str]:
+        """The texts of those configs that dsgen once wrote, and that have changed since."""
+        generated = self._generated_earlier()
+        return {
+            name: read_config_text(self.folder / name)
+            for name in generated.keys() & names
+            if self._hash(name) not in (None, generated[name])
+            and (self.folder / name).stat().st_size <= MAX_CONFIG_BYTES
+        }
+
+    def publish(self, pipeline: Pipeline, bundles: tuple[Bundle, ...]) -> Generated:
+        """Validate the draft and move it into place."""
+        with self.draft.exclusively():
+            if self.is_new:
+                check_free(self.folder, self.force)
+            files = self._ownership()
+            self._check_inputs_survive(files.in_the_way)
+            files.check()
+            for name in (kept := files.kept):
+                self.draft.keep(name)
+            stale = set(self._built_from(files.outdated))
+            removed = sorted(files.dropped | stale)
+            self._write_manifests(files, removed)
+            written = self.draft.differences()
+            warnings = self._validate(pipeline, kept) if written or kept else ()
+            self._check_inputs_survive([*written, *removed])
+            self._back_up_what_is_not_ours([*written, *removed], files)
+            written = sorted(
+                {*written, *self.draft.saved.values()},
+                key=lambda name: (name.endswith(MANIFEST_NAME), name),
+            )
+            links = [name for name in (*written, *removed) if (self.folder / name).is_symlink()]
+            through = [name for name in links if self._may_write_through(name, files)]
+            notes = [self._about_link(name, name in through) for name in links]
+            self.draft.publish(written, removed, through)
+        if written and _names_own_files(pipeline):  # only now are they all in one place
+            found = check_paths([self.folder / pipeline.config_name], pipeline.release)
+            warnings = tuple(finding for finding in found if finding.severity != "note")
+        notes += [
+            f"{name} was built from an earlier source, and is now {copy}; you may delete it"
+            for name, copy in self.draft.saved.items()
+            if name in stale
+        ]
+        return Generated(
+            folder=self.folder,
+            app_config=self.folder / pipeline.config_name,
+            sources=len(pipeline.sources),
+            bundles=bundles,
+            written=tuple(written),
+            removed=tuple(removed),
+            kept=tuple(kept),
+            warnings=warnings,
+            saved=self.rescued
+            | {n: copy for n, copy in self.draft.saved.items() if n not in stale},
+            notes=(*pipeline.notes, *notes),
+        )
+
+    def _hash(self, name: str) -> str | None:
+        path = self.folder / name
+        return sha256(path) if path.is_file() else None
+
+    def _generated_earlier(self) -> dict[str, str]:
+        top = self.earlier(_TOP)
+        parts = {_TOP, *self._names, *filter(stays_inside, map(str, top.plan.get("models", ())))}
+        files = {}
+        for part in parts:
+            if (earlier := self.earlier(part)) != Manifest():
+                files.update({_joined(part, n): h for n, h in earlier.files.items()})
+                if part not in self._names:  # a model that has left the recipe
+                    name = _joined(part, MANIFEST_NAME)
+                    files[name] = self._hash(name) or ""
+        return {name: digest for name, digest in files.items() if stays_inside(name)}
+
+    def _ownership(self) -> Ownership:
+        names = (_joined(part, name) for part, own in self._names.items() for name in own)
+        new = {name: sha256(self.draft.path / name) for name in names}
+        generated = self._generated_earlier()
+        found = {name: self._hash(name) for name in {*generated, *new}}
+        return Ownership(new, generated, found, self._optional, self.force)
+
+    def _back_up_what_is_not_ours(self, going: list[str], files: Ownership) -> None:
+        """Not even --force loses a file that no manifest vouches for."""
+        for name in going:
+            found = files.found.get(name) or self._hash(name)
+            ours = files.generated.get(name), files.new.get(name)
+            if found and found not in ours and not self._is_recorded(name, found):
+                self.draft.back_up(name)
+
+    def _is_recorded(self, name: str, digest: str) -> bool:
+        """A manifest, an engine that it records, or that engine's log."""
+        path = PurePosixPath(name)
+        manifest = self.earlier(str(path.parent))
+        if path.name == MANIFEST_NAME:
+            return manifest != Manifest()
+        record = manifest.engines.get(path.name.removesuffix(".log"))
+        return record is not None and (path.suffix == ".log" or record.sha256 == digest)
+
+    def _may_write_through(self, name: str, files: Ownership) -> bool:
+        """A linked model or list of labels may serve other folders too. A moved config does not."""
+        was_ours = name in files.generated or name.endswith(MANIFEST_NAME)
+        is_config = name in self.draft.texts and not name.endswith(LABELS_NAME)
+        return was_ours and is_config and (self.folder / name).is_file()
+
+    def _about_link(self, name: str, is_written_through: bool) -> str:
+        target = (self.folder / name).readlink()
+        if is_written_through:
+            return f"{name} is a link, so the new text went to {target}"
+        return f"{name} is no longer a link to {target}, which is unchanged"
+
+    def _built_from(self, outdated: set[str]) -> Iterator[str]:
+        """Engines and libraries whose source is going. nvinfer would load them without a word."""
+        for part in {str(PurePosixPath(name).parent) for name in outdated}:
+            changed = {Path(name).name for name in outdated if Path(name).parent == Path(part)}
+            for path in (self.folder / part).glob("*"):
+                built = EngineName.parse(path.name.removesuffix(".log"))
+                sources = {Path(SOURCE).name} if path.name == Path(LIBRARY).name else set()
+                if built:
+                    sources = {built.model, weights_name(built.model)}
+                    sources |= {CALIBRATION_NAME} if built.precision == "int8" else set()
+                name = _joined(part, path.name)
+                if sources & changed and not (self.draft.path / name).exists():
+                    yield name
+
+    def _write_manifests(self, files: Ownership, removed: list[str]) -> None:
+        # What is the user's stays out of the manifest, or a later run would delete it.
+        foreign = {*files.kept, *self._inputs_among(files.new)} - set(files.generated)
+        for part, manifest in self.manifests.items():
+            paths = {name: _joined(part, name) for name in sorted(self._names[part])}
+            earlier = self.earlier(part).engines
+            still = {name: r for name, r in earlier.items() if _joined(part, name) not in removed}
+            whole = replace(
+                manifest,
+                generator=f"dsgen {__version__}",
+                files={
+                    name: files.new[path] for name, path in paths.items() if path not in foreign
+                },
+                engines={**still, **manifest.engines},
+                settings=self.settings,
+            )
+            self.draft.write(_joined(part, MANIFEST_NAME), whole.to_json())
+
+    def _validate(self, pipeline: Pipeline, kept: list[str]) -> tuple[Finding, ...]:
+        """dsgen vouches for what it plans. A fault in the user's own parts is only reported."""
+        findings, errors = [], []
+        for found in check_paths([self.draft.path], pipeline.release):
+            name = found.file.resolve().relative_to(self.draft.path)
+            findings.append(replace(found, file=self.folder / name, source=""))
+            if found.severity == "error" and not _is_theirs(found, name, pipeline):
+                errors.append(findings[-1])
+        if errors:
+            listed = "".join(f"\n  {error}" for error in errors)
+            edited = ", ".join(name for name in kept if name not in self._optional)
+            help = f"undo your edits of {edited}, or pass --force" if edited else errors[0].help
+            raise DsgenError(f"the configs would not work:{listed}", help)
+        return tuple(finding for finding in findings if finding.severity == "warning")
+
+    def _inputs_among(self, names: Iterable[str]) -> list[str]:
+        places = {p for i in self.inputs for p in (i.resolve(), i.parent.resolve() / i.name)}
+        return [n for n in names if self.draft.folder / n in places and (self.folder / n).exists()]
+
+    def _check_inputs_survive(self, names: list[str]) -> None:
+        if going := self._inputs_among(names):
+            raise DsgenError(
+                f"'{going[0]}' is one of your inputs, and would be overwritten",
+                "write to another folder, or move that file out of this one",
+            )
+
+
+@contextmanager
+def publishing(
+    folder: Path, engine: EngineMode, force: bool, progress: Progress, *, is_new: bool
+) -> Iterator[Publication]:
+    engine = checked_choice(engine, EngineMode)
+    if is_new:
+        check_free(folder, force)
+    with concerning(folder), drafting(folder) as draft:
+        yield Publication(folder, draft, engine, force, progress, is_new)
+
+
+def check_free(folder: Path, force: bool) -> None:
+    with concerning(folder):
+        if folder.exists() and not folder.is_dir():
+            raise DsgenError("this is a file", "name a folder to write to")
+        if not force:  # else `Publication` does it, and reports what it had to save
+            finish_interrupted(folder)
+        entries = (path for path in folder.glob("*") if not path.name.startswith(".dsgen-"))
+        if not force and any(entries):
+            help = "name another, or pass --force, which replaces only the files that dsgen writes"
+            if (recipe := folder / RECIPE_NAME).is_file():
+                help = f"to change this project, edit {recipe} and run dsgen on it; --force "
+                help += "starts afresh"
+            elif (folder / MANIFEST_NAME).is_file():
+                help = f"to change this bundle, run `dsgen {folder}` with the new flags; or {help}"
+            raise DsgenError("the folder exists and is not empty", help)
+
+
+def _names_own_files(pipeline: Pipeline) -> bool:
+    has_own = (m.is_as_is or m.preprocess_keys or m.options.tensor for m in pipeline.models)
+    return pipeline.is_project and bool(pipeline.app_keys or pipeline.broker or any(has_own))
+
+
+def _is_theirs(finding: Finding, name: Path, pipeline: Pipeline) -> bool:
+    as_is = {gie_group(n): model.name for n, model in enumerate(pipeline.models) if model.is_as_is}
+    groups = parse(Source(name, read_config_text(finding.file)), pipeline.release).groups.values()
+    group = next((g.name for g in reversed(list(groups)) if g.at.line <= finding.line), "")
+    is_missing = _names_own_files(pipeline) and finding.code.startswith(_ABOUT_FILES)
+    owned = map(name.is_relative_to, (*as_is.values(), *pipeline.files))
+    return is_missing or any(owned) or group in as_is
+
+
+def _joined(part: str, name: str) -> str:
+    return str(PurePosixPath(part, name))

@@ -1,0 +1,181 @@
+"""Two of the doctor's links for each model: its engine runs, and gives onnxruntime's outputs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from dsgen.deepstream.infer.config import InferConfig
+from dsgen.diagnosis.outputs import (
+    LIMITS,
+    VARIANTS,
+    Tensors,
+    largest_difference,
+    reference,
+    variants,
+)
+from dsgen.diagnosis.report import Check
+from dsgen.disk.files import sha256
+from dsgen.engine.backend import Backend
+from dsgen.engine.building import build_engine
+from dsgen.engine.from_config import order_of
+from dsgen.engine.request import BuildRequest, CannotBuildHere
+from dsgen.engine.running import run_engine
+from dsgen.engine.trtexec import Trtexec
+from dsgen.engine.verdict import first_error
+from dsgen.errors import DsgenError, without_passwords
+from dsgen.graph.runtime import CannotRun
+from dsgen.manifest import Manifest, read_manifest
+from dsgen.model.engine_file.read import read_engine
+from dsgen.model.graph import Graph
+from dsgen.model.onnx.read import read_graph
+from dsgen.progress import Progress
+
+_GET_TRTEXEC = "install libnvinfer-bin, or set TRTEXEC to the path of trtexec"
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What all the tests of one folder share."""
+
+    backend: Backend | None
+    logs: Path
+    seconds: float
+    progress: Progress
+
+    def failure(self, name: str, detail: str, remedy: str, log: str) -> Check:
+        path = self.logs / f"{len(list(self.logs.iterdir())) + 1}-{name}.log"
+        path.write_bytes(without_passwords(log).encode(errors="replace"))
+        return Check(name, "failed", detail, remedy, log=path).explained(log)
+
+
+def try_engine(config: InferConfig, picture: Image.Image, bench: Bench) -> list[Check]:
+    """An engine that is there is tested as it is, because nvinfer would load that one."""
+    try:
+        checks = list(_links(config, picture, bench))
+    except CannotBuildHere as error:
+        checks = [Check("engine", "not run", error.cause, error.help)]
+    except DsgenError as error:
+        checks = [Check("engine", "failed", error.cause, error.help)]
+    return [*checks, Check("outputs", "not run", "it needs an engine that runs")][:2]
+
+
+def _links(config: InferConfig, picture: Image.Image, bench: Bench) -> Iterator[Check]:
+    backend, order = bench.backend, order_of(config)
+    if backend is None:
+        raise CannotBuildHere("neither trtexec nor TensorRT's Python module is here", _GET_TRTEXEC)
+    request = replace(order.request if order else _as_built(config), seconds=bench.seconds)
+    engine, done = request.engine, "loads"
+    rebuild = f"run `dsgen build --force {config.source.folder}`"
+    if not order:
+        rebuild = "build the engine on this machine, or give dsgen the ONNX model"
+    elif not engine.exists():
+        log = bench.logs / f"{config.source.folder.name}-build.log"
+        try:
+            build_engine(request, backend, bench.progress, log)
+        except DsgenError as error:
+            if isinstance(error, CannotBuildHere) or not log.exists():
+                raise
+            failed = Check("engine", "failed", error.cause, error.help, log=log)
+            yield failed.explained(log.read_text(encoding="utf-8"))
+            return
+        done = "was built, loads"
+    elif _is_of_another_model(request):
+        raise DsgenError(f"{engine.name} was built from an earlier {request.onnx.name}", rebuild)
+
+    bench.progress(f"running {engine.name}")
+    if not isinstance(backend, Trtexec):
+        if backend.load(read_engine(engine), request.gpu) is None:
+            raise DsgenError(f"{backend} cannot load {engine.name}", rebuild)
+        yield Check("engine", "passed", f"{engine.name} {done}")
+        yield Check("outputs", "not run", "only trtexec can run the engine", _GET_TRTEXEC)
+        return
+    graph = read_graph(request.onnx) if order else None
+    inputs = _inputs(request, graph, picture, config)
+    slots = np.arange(request.batch) % VARIANTS
+    lines: list[str] = []
+    got = run_engine(request, backend, {n: v[slots] for n, v in inputs.items()}, lines.append)
+    if got is None:
+        detail = f"{engine.name} does not run at batch {request.batch}: "
+        yield bench.failure(
+            "engine", detail + first_error("\n".join(lines)), rebuild, "\n".join(lines)
+        )
+        return
+    yield Check("engine", "passed", f"{engine.name} {done} and runs at batch {request.batch}")
+    if graph is None:
+        remedy = "generate the bundle from the ONNX model"
+        yield Check("outputs", "not run", "there is no ONNX model to compare with", remedy)
+        return
+    bench.progress(f"running {request.onnx.name} on the CPU")
+    try:
+        yield _compared(request, graph, reference(graph, inputs), got, rebuild)
+    except (CannotRun, DsgenError) as error:
+        yield Check("outputs", "not run", f"onnxruntime cannot run the model: {error}")
+
+
+def _as_built(config: InferConfig) -> BuildRequest:
+    """For a config that has only an engine."""
+    engine = config.file("model-engine-file")
+    if engine is None or not engine.exists():
+        raise CannotBuildHere("there is no engine yet, and no ONNX model to build one from")
+    info = read_engine(engine)
+    profile = info.engine.profile if info.engine else {}
+    shapes = {t.name: profile[t.name].opt if t.name in profile else t.shape for t in info.inputs}
+    inputs = {name: tuple(dim or 1 for dim in (s or ())[1:]) for name, s in shapes.items()}
+    is_implicit = info.engine and info.engine.implicit_batch
+    return BuildRequest(
+        onnx=engine,
+        engine=engine,
+        inputs={} if is_implicit else inputs,
+        batch=config.batch_size,
+        gpu=config["gpu-id"],
+        dla=config.dla_core,
+    )
+
+
+def _is_of_another_model(request: BuildRequest) -> bool:
+    record = (read_manifest(request.engine.parent) or Manifest()).engines.get(request.engine.name)
+    is_recorded = record is not None and record.sha256 == sha256(request.engine)
+    return bool(record and is_recorded and record.model_sha256 != sha256(request.onnx))
+
+
+def _inputs(
+    request: BuildRequest, graph: Graph | None, picture: Image.Image, config: InferConfig
+) -> Tensors:
+    """Without a model to compare with, trtexec's own random numbers will do."""
+    return {
+        t.name: variants(picture, request.inputs[t.name], config).astype(t.dtype or "float32")
+        for t in (graph.inputs if graph else ())
+    }
+
+
+def _compared(
+    request: BuildRequest, graph: Graph, expected: Tensors, got: Tensors, rebuild: str
+) -> Check:
+    if not got:
+        return Check("outputs", "not run", "trtexec wrote no outputs that can be read")
+    for name, values in expected.items():
+        shape = (request.batch, *values.shape[1:])
+        if name not in got:
+            return Check("outputs", "failed", f"the engine gives no numbers for '{name}'", rebuild)
+        if got[name].shape != shape:
+            detail = f"'{name}' has the shape {list(got[name].shape)}, not {list(shape)}"
+            return Check("outputs", "failed", detail, rebuild)
+    precision = "int8" if request.int8 else "fp16" if request.fp16 else "fp32"
+    limit, worst = LIMITS[precision], largest_difference(graph, expected, got)
+    if worst.share > limit:
+        fault = f"differs by {worst.share:.0%} of its spread, and the limit is {limit:.0%}"
+        fault = "has NaN or infinite values" if worst.share == np.inf else fault
+        if precision != "fp32":
+            rebuild += f"; if that does not help, the model suffers in {precision}: "
+            rebuild += "generate it with --precision " + ("fp16" if request.int8 else "fp32")
+        detail = f"'{worst.output}', at place {worst.slot + 1} of the batch, {fault}"
+        return Check("outputs", "failed", detail, rebuild)
+    others = {name: np.roll(values, 1, axis=0) for name, values in expected.items()}
+    if largest_difference(graph, expected, others).share <= min(limit, 3 * worst.share):
+        detail = "they match, but the model gives nearly the same for every test picture"
+        return Check("outputs", "not run", detail, "name a picture that it knows, with --picture")
+    detail = f"within {worst.share:.1%} of onnxruntime's; the limit for {precision} is {limit:.0%}"
+    return Check("outputs", "passed", detail)

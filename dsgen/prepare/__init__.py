@@ -1,0 +1,1 @@
+"""One model, from its file to what is deployed. `inspect`, `validate` and `generate` all ask it."""

@@ -1,0 +1,221 @@
+"""From a user's model to all that is known about it, and to the graph that a bundle gets."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+import dsgen
+from dsgen.deepstream.releases import Release
+from dsgen.disk.files import sha256
+from dsgen.errors import DsgenError, concerning
+from dsgen.manifest import Manifest, read_manifest
+from dsgen.model.graph import Graph
+from dsgen.model.info import ModelInfo
+from dsgen.model.onnx.constants import weights_of
+from dsgen.model.quantisation import unbuildable
+from dsgen.options import ModelOptions
+from dsgen.plan.model import PICTURE_NAME
+from dsgen.plan.spec import Network
+from dsgen.prepare.finish import finish, picture_for_doctor
+from dsgen.prepare.recognise import recognise
+from dsgen.prepare.rewrite import BatchedModel, batched
+from dsgen.prepare.tuning_result import TuningResult
+from dsgen.progress import Progress
+from dsgen.sidecars.side_files import read_side_files
+
+if TYPE_CHECKING:
+    from dsgen.evidence.collection import Collection
+
+_NOT_IN_THE_MODEL = ("precision", "calibration", "gpu", "threshold", "labels", "dla", "pictures")
+_FOR_OVERFLOWS, _MOST_NOTES = 4, 10
+
+
+@dataclass(frozen=True)
+class PreparedModel:
+    network: Network
+    info: ModelInfo
+    graph: Graph | None
+    """The bundle's model. None for an engine, and where the earlier file is still right."""
+    inputs: tuple[Path, ...]
+    """The user's files that were read, the model first."""
+    manifest: Manifest
+    """With the fields by which a later run knows this model again."""
+    picture: bytes | None = None
+    """A PNG for `dsgen doctor`. None where the earlier one is still right."""
+
+
+def prepare_model(
+    info: ModelInfo,
+    options: ModelOptions,
+    release: Release,
+    progress: Progress,
+    earlier: Manifest | None = None,
+    shown: Mapping[str, Any] | None = None,
+) -> PreparedModel:
+    """`earlier` is the manifest of a bundle whose model is intact, and so may be kept.
+
+    `shown` is what pictures showed in an earlier run, as the manifest stores it.
+    """
+    side_files = read_side_files(info.path, options)
+    beside = (*weights_of(info), *side_files.paths)
+    inputs = (info.path, *beside, *filter(None, [options.labels]))
+    hashes, settings = list(map(sha256, inputs)), _what_shapes_the_model(options, release)
+    found, tuned = _pictures(info, options, hashes[0], shown)
+    is_float = info.graph is not None and (not info.graph.is_quantised or unbuildable(info.graph))
+    to_int8 = bool(options.precision == "int8" and is_float and not options.calibration)
+    fingerprint = found.fingerprint if found else tuned.fingerprint if tuned else ""
+    facts = [[path.name for path in inputs], hashes, settings, fingerprint, fingerprint and to_int8]
+    key = hashlib.sha256(json.dumps([_own_code(), facts]).encode()).hexdigest()
+    is_known = earlier and info.graph and earlier.cache.get("key") == key
+    network, graph, picture = _recalled(earlier if is_known else None), None, None
+    if network is None:
+        with concerning(info.path):
+            model = batched(info, side_files, options, release, progress)
+            network, graph, tuned, picture = _shaped(model, found, tuned, to_int8, progress)
+        tuned = tuned and replace(tuned, model_sha256=hashes[0], fingerprint=fingerprint)
+    # Always through JSON, so that a second run cannot differ from the first.
+    stored = json.loads(msgspec.json.encode(network))
+    network = msgspec.convert(stored, Network).noted(*_second_hand(info.path, hashes[0]))
+    if options.pictures and not found:
+        network = network.noted(
+            f"{options.pictures} is not there, so what the pictures showed earlier stands"
+        )
+    names = [os.path.relpath(path, info.path.parent) for path in beside]
+    manifest = Manifest(
+        source={"file": info.path.name, "sha256": hashes[0]},
+        cache={"key": key, "settings": settings, "beside": names, "network": stored},
+        pictures=json.loads(msgspec.json.encode(tuned or {})),
+    )
+    return PreparedModel(network, info, graph, inputs, manifest, picture)
+
+
+def _shaped(
+    model: BatchedModel,
+    found: "Collection | None",
+    tuned: TuningResult | None,
+    to_int8: bool,
+    progress: Progress,
+) -> tuple[Network, Graph | None, TuningResult | None, bytes | None]:
+    """The steps in their order. What pictures showed earlier counts where there are none now."""
+    progress("recognising the model")
+    own, sample = None, []
+    if found or tuned:
+        from dsgen.evidence.measuring import readable
+        from dsgen.prepare.tune import Tuning
+
+        tuning = Tuning(model)
+        tuned, own = tuning.learn(found, progress) if found else (tuned or TuningResult(), None)
+        spec = tuning.spec(tuned)
+        sample = readable(found, found.pictures, _FOR_OVERFLOWS) if found else []
+    else:
+        spec = recognise(model.evidence)
+    picture = None if tuned and not found else picture_for_doctor(own)
+    if model.evidence.graph is None:
+        return *finish(model, spec), None, picture
+    from dsgen.prepare.fp16 import guarded, large_values, with_safe_norms
+
+    model = with_safe_norms(model)
+    if tuned and to_int8:
+        from dsgen.prepare.calibrate import in_int8
+
+        model, calibration = in_int8(model, spec, found, tuned.calibration, progress)
+        tuned = replace(tuned, calibration=calibration)
+    network, graph = finish(model, spec)
+    assert graph
+    progress("checking the model for FP16")
+    large = large_values(model, spec, graph, sample)
+    if found and tuned and own:
+        notes = [*dict.fromkeys(found.notes)]
+        more = [f"and {len(notes) - _MOST_NOTES} more"] * (len(notes) > _MOST_NOTES)
+        copied = f"{PICTURE_NAME}, which `dsgen doctor` tests with, is a copy of {own.name}"
+        notes = [*tuned.notes, *notes[:_MOST_NOTES], *more, copied]
+        tuned = replace(tuned, overflows=tuple(sorted(large)), notes=tuple(notes))
+    if tuned:
+        network, large = network.noted(*tuned.notes), {*large, *tuned.overflows}
+    return *guarded(network, graph, large), tuned, picture
+
+
+def as_it_was(
+    own: ModelInfo, options: ModelOptions, release: Release, earlier: Manifest | None, lost: Path
+) -> PreparedModel:
+    """A bundle with its own model, since a file that it was made from is no longer there."""
+    network = _recalled(earlier)
+    if not (earlier and network) or (
+        earlier.cache.get("settings") != _what_shapes_the_model(options, release)
+        or (options.precision == "int8" and not (options.calibration or network.quantised))
+        or (options.precision != "int8" and bool(earlier.pictures.get("calibration")))
+    ):
+        raise needs_the_original(lost)
+    note = f"{lost} is not there, so the bundle's model and labels stay as they are"
+    return PreparedModel(replace(network, outputs=own.outputs).noted(note), own, None, (), earlier)
+
+
+def needs_the_original(lost: Path) -> DsgenError:
+    cause = "this change needs a file that the bundle was made from, and it is gone"
+    return DsgenError(cause, "put it back, or generate from its new place with --force", lost)
+
+
+def _what_shapes_the_model(options: ModelOptions, release: Release) -> str:
+    given = {k: v for k, v in options.given().items() if k not in _NOT_IN_THE_MODEL}
+    files = [path and path.name for path in (options.labels, options.pictures)]
+    return json.dumps([str(release), given, dict(options.decoder or {}), files])
+
+
+def _pictures(
+    info: ModelInfo, options: ModelOptions, digest: str, shown: Mapping[str, Any] | None
+) -> tuple["Collection | None", TuningResult | None]:
+    """The pictures, and what they showed of this very model in an earlier run."""
+    tuned = None
+    if shown and shown.get("model_sha256") == digest:
+        try:
+            tuned = msgspec.convert(shown, TuningResult)
+        except msgspec.ValidationError as error:
+            cause = f"what dsgen.json stores about the pictures is damaged: {error}"
+            raise DsgenError(cause, "restore the file, or delete it", info.path) from None
+    if options.pictures is None or (tuned and not options.pictures.exists()):
+        return None, tuned
+    if info.graph is None or options.tensor:
+        what = "a tensor input" if info.graph else "an engine, which does not run on the CPU"
+        cause = f"pictures cannot be tried with {what}"
+        raise DsgenError(cause, "leave out --pictures", info.path, option="pictures")
+    if shown and not options.pictures.exists():
+        cause = "the pictures are not there, and what they showed was for another model"
+        raise DsgenError(cause, "bring them back, or leave them out", options.pictures)
+    from dsgen.evidence.label_formats import read_collection
+
+    return read_collection(options.pictures), tuned
+
+
+@cache
+def _own_code() -> str:
+    """A hash of dsgen itself, so that every fix reaches the projects that exist."""
+    paths = sorted(Path(dsgen.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def _second_hand(model: Path, digest: str) -> tuple[str, ...]:
+    """A bundle's model has lost what told its family, and so how its pictures are prepared."""
+    with suppress(DsgenError):
+        manifest = read_manifest(model.parent) or Manifest()
+        if manifest.plan.get("model") == model.name and manifest.files.get(model.name) == digest:
+            original = manifest.source.get("file")
+            return (
+                f"this is a bundle's model; the guesses are better for the original {original}, "
+                "and its folder in the place of the model keeps its flags",
+            )
+    return ()
+
+
+def _recalled(earlier: Manifest | None) -> Network | None:
+    try:
+        return msgspec.convert(earlier.cache.get("network"), Network) if earlier else None
+    except msgspec.ValidationError:  # edited by hand: work it out again
+        return None

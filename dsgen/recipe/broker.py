@@ -1,0 +1,102 @@
+"""The message broker to which the application sends its objects. No message quotes its URL."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from dsgen.deepstream.releases import INSTALL_LINK
+from dsgen.errors import DsgenError
+
+ADAPTER_NAME, CONVERTER_NAME = "config_broker.txt", "config_messages.txt"
+_LONGEST_FIELD = 250  # the adapters copy into buffers of 255
+_URL = re.compile(
+    r"(?P<protocol>[a-z0-9+]+)://(?:(?P<user>[^:/]*)(?::(?P<password>[^/]*))?@)?"
+    r"(?P<host>[a-z0-9._-]+)(?::(?P<port>[0-9]{1,5}))?(?:/(?P<topic>[^@]*))?",
+    re.IGNORECASE,
+)
+
+
+class Protocol(NamedTuple):
+    port: int
+    keys: str
+    """Of the adapter's file, but for those that the URL gives."""
+
+
+PROTOCOLS = {
+    "kafka": Protocol(9092, "proto-cfg producer-proto-cfg partition-key share-connection"),
+    "mqtt": Protocol(
+        1883,
+        """client-id keep-alive loop-timeout set-threaded share-connection enable-tls tls-cafile
+        tls-capath tls-certfile tls-keyfile""",
+    ),
+    "amqp": Protocol(5672, "exchange amqp-framesize amqp-heartbeat share-connection"),
+    "redis": Protocol(6379, "streamsize payloadkey flush-timeout share-connection"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Broker:
+    protocol: str
+    host: str
+    port: int
+    topic: str
+    user: str = ""
+    password: str = field(default="", repr=False)
+    every: int = 1
+    """One frame in so many is sent."""
+    adapter_keys: Mapping[str, str] = field(default_factory=dict, repr=False)
+    sink_keys: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def library(self) -> str:
+        return f"{INSTALL_LINK}/lib/libnvds_{self.protocol}_proto.so"
+
+
+def broker_of(url: str) -> Broker:
+    found = _URL.fullmatch(url.strip())
+    if not found:
+        raise DsgenError(
+            "this is not a URL such as mqtt://user:password@host:1883/topic",
+            "name one host; in a password write `/` as %2F, and in a topic `@` as %40",
+        )
+    protocol = found["protocol"].lower()
+    if protocol not in PROTOCOLS:
+        help = "start it with kafka://, mqtt://, amqp:// or redis://; TLS is set in [[adapter]]"
+        raise DsgenError("DeepStream has no adapter for this protocol", help)
+    user, password, topic = (unquote(found[part] or "") for part in ("user", "password", "topic"))
+    broker = Broker(
+        protocol=protocol,
+        host=found["host"],
+        port=int(found["port"] or PROTOCOLS[protocol].port),
+        topic=topic.rstrip("/"),
+        user=user,
+        password=password,
+    )
+    _check_parts(broker)
+    return broker
+
+
+def _check_parts(broker: Broker) -> None:
+    if not broker.topic:
+        raise DsgenError("the URL names no topic", "add it as the path, as in ...:1883/cameras")
+    if not 0 < broker.port < 1 << 16:
+        raise DsgenError(f"there is no port {broker.port}", "give one from 1 to 65535")
+    for part in (broker.host, broker.topic, broker.user, broker.password):
+        if not part.isprintable() or part != part.strip() or len(part.encode()) > _LONGEST_FIELD:
+            cause = "a part of the URL is unprintable, too long, or starts or ends with a blank"
+            raise DsgenError(cause, f"keep each to {_LONGEST_FIELD} printable bytes")
+    refused = {"kafka": r"[^A-Za-z0-9._-]", "mqtt": r"[+#]"}.get(broker.protocol)
+    if refused and (bad := re.search(refused, broker.topic)):
+        raise DsgenError(f"{broker.protocol} takes no `{bad[0]}` in a topic", "name another")
+    in_a_list = {"kafka": broker.user + broker.password, "amqp": broker.user}
+    if re.search('[;"]', in_a_list.get(broker.protocol, "")):
+        cause = (
+            f"DeepStream's {broker.protocol} adapter splits a user or a password at `;` and `\"`"
+        )
+        raise DsgenError(cause, "use another account")
+    if broker.protocol == "redis" and broker.user not in ("", "default"):
+        raise DsgenError("DeepStream's Redis adapter takes no user", "write redis://:password@...")
+    if broker.protocol in ("kafka", "amqp") and bool(broker.user) != bool(broker.password):
+        raise DsgenError(f"{broker.protocol} needs a user and a password, or neither", "give both")
