@@ -181,3 +181,27 @@ def test_the_makefile_builds_the_library_that_the_config_names(tmp_path):
     subprocess.run(["make", "-C", bundle / "parser", f"DEEPSTREAM={install}"], check=True)
     library = ctypes.CDLL(str(bundle / LIBRARY))
     assert hasattr(library, post.properties["parse-bbox-instance-mask-func-name"])
+
+
+RUNTIME, DEFINES = "cuda_runtime_api.h", "crt/host_defines.h"
+
+
+@pytest.mark.parametrize(
+    ("others", "chosen"),
+    [
+        ({"cuda-12.9": ["nvToolsExt.h"], "cuda": ["nvToolsExt.h"]}, "cuda-12.6"),
+        ({"cuda-12.9": [RUNTIME], "cuda-13.0": [DEFINES]}, "cuda-12.6"),
+        ({"cuda-12.9": [RUNTIME, DEFINES]}, "cuda-12.9"),
+        ({"cuda-12.9": [RUNTIME, DEFINES], "cuda": [RUNTIME, DEFINES]}, "cuda"),
+    ],
+)
+def test_the_makefile_takes_a_cuda_that_has_the_headers(tmp_path, others, chosen):
+    for folder, headers in {"cuda-12.6": [RUNTIME, DEFINES], **others}.items():
+        (tmp_path / folder / "include/crt").mkdir(parents=True)
+        for header in headers:
+            (tmp_path / folder / "include" / header).touch()
+    text = render_parser(MASKS["v8 masks"].read().postprocessing.generated)["parser/Makefile"]
+    (tmp_path / "Makefile").write_text(text.replace("/usr/local/", "./"))
+    (tmp_path / "dsgen_parser.cpp").touch()
+    command = subprocess.check_output(["make", "-n"], cwd=tmp_path, text=True)
+    assert f'-isystem "./{chosen}/include"' in command
