@@ -62,8 +62,15 @@ class Release:
     preprocesses_objects = _Since(6, 2)
     has_mqtt = tracks_with_onnx = _Since(6, 3)
     has_redis_password = preprocess_has_interval = _Since(8, 0)
+    # The Python bindings
+    binds_analytics = _Since(5, 1)
+    binds_infer_dims = _Since(6, 1, 1)
+    binds_masks = _Since(6, 2)
+    has_fixed_analytics_types = _Since(8, 0)
     has_service_maker_only = _Since(9, 0)
+    binds_label_info = _Since(9, 2)
     # The container image
+    is_past_ubuntu_18 = _Since(6, 1)
     lacks_codecs = _Since(6, 1, 1)
     has_multiarch_image = _Since(6, 3)
     is_on_ghcr = _Since(9, 2)
