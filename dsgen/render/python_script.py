@@ -42,6 +42,7 @@ def render_python_script(pipeline: Pipeline) -> str:
         f"project/{PYTHON_SCRIPT}",
         api="service_maker" if pipeline.release.has_service_maker_only else "pyds",
         pipeline=pipeline,
+        release=pipeline.release,
         sources=list(sources.items()),
         muxer=_properties("streammux", groups["streammux"], _MUXER_KEYS),
         elements=elements,
@@ -65,6 +66,8 @@ def _properties(kind: str, keys: Mapping[str, Any], names: str) -> dict[str, Any
     def typed(name: str) -> Any:
         if name in ("live-source", "enable-padding", "sync-inputs", "input-tensor-meta"):
             return bool(int(keys[name]))
+        if name == "ll-lib-file" and "/" not in keys[name]:
+            return f"./{keys[name]}"  # dlopen looks for a bare name only in the system's folders
         return int(keys[name]) if GROUPS[kind][name].kind == "int" else keys[name]
 
     return {name: typed(name) for name in names.split() if name in keys}

@@ -50,12 +50,14 @@ def run_script(gstreamer, tmp_path):
     def run(script, found):
         scene, log = tmp_path / "found.json", tmp_path / "elements.json"
         scene.write_text(json.dumps(found))
+        release = json.loads(Path(script).with_name("dsgen.json").read_text())["deepstream"]
+        env = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
         done = subprocess.run(
             [gstreamer, "-B", HERE / "standins/run.py", Path(script).resolve(), scene, log],
             capture_output=True,
             text=True,
             cwd="/",
-            env={key: value for key, value in os.environ.items() if key != "PYTHONPATH"},
+            env=env | {"STANDIN_RELEASE": release},
             timeout=120,
         )
         done.frames = [json.loads(line) for line in done.stdout.splitlines()]

@@ -1,8 +1,6 @@
-"""pipeline.py. Its pyds form runs under real GStreamer; nothing here has met DeepStream itself."""
+"""pipeline.py under real GStreamer, with stand-ins; nothing here has met DeepStream itself."""
 
-import json
-import subprocess
-import sys
+import ast
 from pathlib import Path
 
 import pytest
@@ -76,8 +74,13 @@ def generate(recipe):
     dsgen.generate("dsgen.ini", engine="skip")
 
 
-def test_a_site_s_results_come_out_as_json_lines(run_script):
-    generate(SITE.format(release="7.1"))
+@pytest.mark.parametrize("release", ["5.0", "5.1", "6.1", "6.1.1", "7.1", "8.0", "9.0", "9.2"])
+def test_a_site_s_results_come_out_as_json_lines(run_script, release):
+    generate(SITE.format(release=release))
+    ast.parse(Path("pipeline.py").read_text(), feature_version=(3, 6))  # as in 5.0 to 6.0.1
+    down = 24 if release.startswith("5") else 0  # 5.x pads only below
+    label = {"label": "green"} | ({} if release == "9.0" else {"confidence": 0.75})
+    analytics = {} if release == "5.0" else {"crossed": ["entry"], "zones": []}
     done = run_script("pipeline.py", FOUND)
     assert done.returncode == 0, done.stderr
     frames = {(frame["source"], frame["frame"]): frame for frame in done.frames}
@@ -90,10 +93,9 @@ def test_a_site_s_results_come_out_as_json_lines(run_script):
             "label": "red",
             "confidence": 0.9,
             "box": [640, 360, 960, 600],
-            "keypoints": [[800, 400, 0.25]],
-            "results": {"colours": [{"label": "green", "confidence": 0.75}]},
-            "crossed": ["entry"],
-            "zones": [],
+            "keypoints": [[800, 400 + down, 0.25]],
+            "results": {"colours": [label]},
+            **analytics,
         },
         {
             "model": "blobs",
@@ -102,11 +104,11 @@ def test_a_site_s_results_come_out_as_json_lines(run_script):
             "label": "blue",
             "confidence": 0.9,
             "box": [128, 72, 256, 168],
-            "keypoints": [[160, 80, 0.5]],
+            "keypoints": [[160, 80 + down, 0.5]],
             "embeddings": {"faces": [0.5, -0.25]},
         },
     ]
-    assert frames["gate", 1]["lines"] == {"entry": 1}
+    assert frames["gate", 1].get("lines") == ({"entry": 1} if analytics else None)
     assert "FullDims Engine Info" in done.stderr
     settings = dict(done.elements)
     assert (settings["nvstreammux"]["batch-size"], settings["nvstreammux"]["width"]) == (2, 1280)
@@ -114,11 +116,38 @@ def test_a_site_s_results_come_out_as_json_lines(run_script):
         assert settings[name]["gpu-id"] == 1
 
 
-@pytest.mark.parametrize(("resize", "y"), [("letterbox", 380), ("letterbox-top-left", 420)])
-def test_a_secondary_s_pose_is_placed_through_its_parent_s_box(run_script, resize, y):
+def save_pose_model():
     graph = "g (float[N,3,160,160] x) => (float[N,56,525] y) { f = Flatten(x) "
     graph += "s = Slice(f, zero, end, one) y = Reshape(s, to) }"
     save_model(Path("pose.onnx"), graph, zero=[0], end=[56 * 525], one=[1], to=[-1, 56, 525])
+
+
+def alone(release, model):
+    return SITE.format(release=release).partition("    [[blobs]]")[0] + model
+
+
+@pytest.mark.parametrize(
+    ("release", "points"), [("6.1.1", None), ("6.2", [[640, 360, 1]]), ("9.1", [[640, 360, 1]])]
+)
+def test_a_pose_is_printed_where_the_bindings_have_masks(run_script, release, points):
+    save_pose_model()
+    model = "[[pose]]\nfile = pose.onnx\nfamily = yolov8\ntask = pose\nresize = letterbox"
+    generate(alone(release, model))
+    person = {"class": 0, "label": "person", "confidence": 0.5, "box": [600, 300, 700, 400]}
+    done = run_script("pipeline.py", {1: {"objects": [person | {"mask": [80, 80, 1]}]}})
+    assert done.frames[0]["objects"][0].get("keypoints") == points
+
+
+@pytest.mark.parametrize("release", ["7.1", "9.1"])
+def test_the_label_of_a_whole_frame_has_no_class(run_script, release):
+    generate(alone(release, "[[colours]]\nfile = colours.onnx"))
+    [found] = run_script("pipeline.py", {1: {"label": "green"}}).frames[0]["objects"]
+    assert (found["class"], found["results"]["colours"][0]["label"]) == (-1, "green")
+
+
+@pytest.mark.parametrize(("resize", "y"), [("letterbox", 380), ("letterbox-top-left", 420)])
+def test_a_secondary_s_pose_is_placed_through_its_parent_s_box(run_script, resize, y):
+    save_pose_model()
     recipe = SITE.format(release="8.0").partition("    [[colours]]")[0]
     recipe += "[[pose]]\nfile = pose.onnx\nfamily = yolov8\ntask = pose\ngpu = 1\nclasses = red"
     generate(f"{recipe}\nresize = {resize}")
@@ -131,63 +160,33 @@ def test_a_secondary_s_pose_is_placed_through_its_parent_s_box(run_script, resiz
     assert (pose["keypoints"], pose["track"], pose["parent"] % 100) == ([[800, y, 1]], None, 0)
 
 
-def test_a_source_that_cannot_be_read_is_an_error(run_script):
-    generate(SITE.format(release="6.3"))
+def test_a_tracker_s_library_in_the_project_s_folder_is_named_as_a_path(run_script):
+    Path("libmine.so").touch()
+    generate(SITE.format(release="7.1") + "[app]\n[[tracker]]\nll-lib-file = libmine.so")
+    settings = dict(run_script("pipeline.py", FOUND).elements)
+    assert settings["nvtracker"]["ll-lib-file"] == "./libmine.so"
+
+
+@pytest.mark.parametrize(("release", "words"), [("6.3", "not found"), ("9.1", "no frame")])
+def test_a_source_that_cannot_be_read_is_an_error(run_script, release, words):
+    generate(SITE.format(release=release))
     Path("clips/two.y4m").unlink()
     done = run_script("pipeline.py", FOUND)
-    assert (done.returncode, "not found" in done.stderr.lower()) == (1, True), done.stderr
-
-
-SERVICE_MAKER = """
-import json, sys
-from types import SimpleNamespace as Fields
-BatchMetadataOperator = object
-Probe = lambda name, operator: operator
-
-class Pipeline:
-    def __init__(self, name): self.factories, self.next = {}, {}
-    def add(self, factory, name, properties): self.factories[name] = factory
-    def link(self, *names):
-        names = names[0] if isinstance(names[0], tuple) else names
-        self.next.update(zip(names, names[1:]))
-    def attach(self, name, probe): self.probe = probe
-    def start(self): return self
-    def wait(self):
-        name, way = next(n for n, f in self.factories.items() if f == "nvurisrcbin"), []
-        while name:
-            way.append(self.factories[name])
-            name = self.next.get(name)
-        print(*way, file=sys.stderr)
-        result = Fields(unique_component_id=2, n_labels=1, get_n_label=lambda index: "green")
-        found = Fields(
-            unique_component_id=1, object_id=7, class_id=0, label="red", confidence=0.5,
-            rect_params=Fields(left=1, top=2, width=3, height=4), tensor_items=[],
-            classifier_items=[result], nvdsanalytics_obj_items=[])
-        frame = Fields(pad_index=1, frame_number=5, object_items=[found], tensor_items=[],
-                       nvdsanalytics_frame_items=[])
-        self.probe.handle_metadata(Fields(frame_items=[frame]))
-"""
-
-
-def test_from_9_0_it_uses_the_service_maker():
-    """Against a mock, since pyservicemaker comes only with DeepStream."""
-    generate(SITE.format(release="9.0"))
-    Path("pyservicemaker.py").write_text(SERVICE_MAKER)
-    done = subprocess.run([sys.executable, "pipeline.py"], capture_output=True, text=True)
-    assert done.stderr.split() == [
-        *("nvurisrcbin", "nvvideoconvert", "capsfilter", "nvstreammux", "nvinfer", "nvtracker"),
-        *("nvdsanalytics", "nvinfer", "nvinfer", "fakesink"),
-    ]
-    frame = json.loads(done.stdout)
-    [found] = frame["objects"]
-    assert (frame["source"], found["track"], found["box"]) == ("yard", 7, [1, 2, 4, 6])
-    assert found["results"] == {"colours": [{"label": "green"}]}
+    assert (done.returncode, words in done.stderr.lower()) == (1, True), done.stderr
 
 
 @pytest.mark.parametrize(
     ("release", "words"),
-    [("7.1", "pyds-1.2.0-cp310"), ("8.0", "pyds-1.2.2-cp312"), ("9.1", "pyservicemaker*.whl")],
+    [
+        ("5.1", ["rm -f /etc/apt/sources.list.d/cuda", "LC_ALL=C.UTF-8", "setup.py install"]),
+        ("6.0.1", ["rm -f /etc/apt/sources.list.d/cuda", "v1.1.1/pyds-1.1.1-py3-none-linux_"]),
+        ("7.0", ["--no-deps", "v1.1.11/pyds-1.1.11-py3-none-linux_"]),
+        ("7.1", ['"numpy<2"', "v1.2.0/pyds-1.2.0-cp310-cp310-linux_"]),
+        ("8.0", ["v1.2.2/pyds-1.2.2-cp312-cp312-linux_"]),
+        ("9.1", ["service-maker/python/pyservicemaker*.whl pyyaml numpy"]),
+    ],
 )
 def test_the_dockerfile_installs_the_release_s_bindings(release, words):
     dsgen.init("p", "blobs.onnx", deepstream=release, python_script=True, engine="skip")
-    assert words in Path("p/Dockerfile").read_text()
+    text = Path("p/Dockerfile").read_text()
+    assert [word for word in words if word not in text] == []

@@ -14,7 +14,8 @@ from pathlib import Path
 from types import SimpleNamespace as Fields
 
 import gi
-import pyds
+import structs
+from structs import RELEASE, Struct, each, prepend
 
 gi.require_version("Gst", "1.0")
 from gi.repository import GObject, Gst  # noqa: E402
@@ -41,19 +42,9 @@ def properties(**kinds):
     }
 
 
-def prepend(holder, name, data):
-    setattr(holder, name, Fields(data=data, next=getattr(holder, name)))
-
-
-def each(node):
-    while node:
-        yield node.data
-        node = node.next
-
-
 def attach(holder, name, kind, data):
-    meta = pyds.NvDsUserMeta(base_meta=Fields(meta_type=kind), user_meta_data=data)
-    prepend(holder, name, meta)
+    base = Struct("NvDsBaseMeta", meta_type=kind)
+    prepend(holder, name, Struct("NvDsUserMeta", base_meta=base, user_meta_data=data))
 
 
 class Standin(Gst.Element):
@@ -82,7 +73,7 @@ class Standin(Gst.Element):
         return self.out.push_event(event)
 
     def chain(self, pad, buffer):
-        if batch := pyds.BATCHES.get(hash(buffer)):
+        if batch := structs.BATCHES.get(hash(buffer)):
             self.work(batch.frame_meta_list.data)
         return self.out.push(buffer)
 
@@ -135,6 +126,37 @@ class Decoder:
         return min(flows, default=Gst.FlowReturn.OK)
 
 
+class UriSource(Gst.Bin):
+    """Its pad comes late, and it gives its own GPU to the decoder."""
+
+    __gtype_name__ = "nvurisrcbin"
+    __gstmetadata__ = ("nvurisrcbin", "Source", "a stand-in", "dsgen's tests")
+    __gproperties__ = properties(numbers="gpu-id rtsp-reconnect-interval", texts="uri")
+
+    def __init__(self):
+        super().__init__()
+        self.settings = {}
+        MADE.append(self)
+        self.decoder = Gst.ElementFactory.make("uridecodebin", None)
+        self.decoder.connect("pad-added", self.on_pad)
+        self.decoder.connect("deep-element-added", self.on_element)
+        self.add(self.decoder)
+
+    def do_set_property(self, spec, value):
+        self.settings[spec.name] = value
+        self.decoder.set_property("uri", self.settings.get("uri"))
+
+    def on_element(self, decoder, parent, added):
+        if added.find_property("gpu-id"):
+            added.set_property("gpu-id", self.settings.get("gpu-id", 0))
+
+    def on_pad(self, decoder, pad):
+        self.add_pad(Gst.GhostPad.new("vsrc_0", pad))
+
+
+Gst.Element.register(None, "nvurisrcbin", Gst.Rank.NONE, UriSource)
+
+
 @element("nvvideoconvert", f"video/x-raw; {IN_GPU}", numbers="gpu-id")
 class Converter:
     caps = "video/x-raw(memory:NVMM), format=NV12"
@@ -163,45 +185,54 @@ class Muxer:
         with self.lock:
             source = int(pad.get_name().removeprefix("sink_"))
             self.counts[source] = number = self.counts.get(source, -1) + 1
-            frame = pyds.NvDsFrameMeta(
-                pad_index=source, frame_num=number, obj_meta_list=None, frame_user_meta_list=None
-            )
+            lists = {"obj_meta_list": None, "frame_user_meta_list": None}
+            frame = Struct("NvDsFrameMeta", pad_index=source, frame_num=number, **lists)
             self.kept.append(buffer)  # so that no other gets its address
-            pyds.BATCHES[hash(buffer)] = Fields(frame_meta_list=Fields(data=frame, next=None))
+            structs.BATCHES[hash(buffer)] = batch = Struct("NvDsBatchMeta", frame_meta_list=None)
+            prepend(batch, "frame_meta_list", frame)
             return self.out.push(buffer)
 
 
 def tensors(number, layers):
     infos = [
-        Fields(
+        Struct(
+            "NvDsInferLayerInfo",
             layerName=name,
-            dataType=pyds.NvDsInferDataType.FLOAT,
+            dataType=0,
             buffer=(ctypes.c_float * len(values))(*values),
-            inferDims=Fields(numElements=len(values)),
+            inferDims=Struct("NvDsInferDims", numElements=len(values)),
         )
         for name, values in layers.items()
     ]
-    return pyds.NvDsInferTensorMeta(unique_id=number, num_output_layers=len(infos), layers=infos)
+    return Struct(
+        "NvDsInferTensorMeta",
+        unique_id=number,
+        num_output_layers=len(infos),
+        output_layers_info=infos,
+    )
 
 
 def detected(number, found, parent):
     left, top, right, bottom = found["box"]
     mask = found.get("mask", [])
-    return pyds.NvDsObjectMeta(
+    return Struct(
+        "NvDsObjectMeta",
         unique_component_id=number,
         object_id=(1 << 64) - 1,
         class_id=found["class"],
         obj_label=found["label"],
         confidence=ctypes.c_float(found["confidence"]).value,
-        rect_params=Fields(left=left, top=top, width=right - left, height=bottom - top),
-        mask_params=Fields(size=4 * len(mask), get_mask_array=lambda: mask),
+        rect_params=Struct(
+            "NvOSD_RectParams", left=left, top=top, width=right - left, height=bottom - top
+        ),
+        mask_params=Struct("NvOSD_MaskParams", size=4 * len(mask), data=mask),
         parent=parent,
         classifier_meta_list=None,
         obj_user_meta_list=None,
     )
 
 
-@element("nvinfer", texts="config-file-path", flags="input-tensor-meta")
+@element("nvinfer", texts="config-file-path", flags="input-tensor-meta" * (RELEASE >= (6, 0)))
 class Infer:
     def work(self, frame):
         os.write(1, b"INFO: [FullDims Engine Info]: layers num: 4\n")
@@ -222,15 +253,20 @@ class Infer:
             for one in reversed(found.get("objects", [])):
                 prepend(frame, "obj_meta_list", detected(number, one, parent))
             if "label" in found:
-                label = pyds.NvDsLabelInfo(result_label=found["label"], result_prob=0.75)
-                result = pyds.NvDsClassifierMeta(unique_component_id=number, label_info_list=None)
+                if not parent:  # the label of a whole frame goes to an object of no class
+                    whole = {"class": -1, "label": "", "confidence": 0, "box": [0, 0, 16, 16]}
+                    prepend(frame, "obj_meta_list", detected(number, whole, None))
+                label = Struct("NvDsLabelInfo", result_label=found["label"], result_prob=0.75)
+                result = Struct(
+                    "NvDsClassifierMeta", unique_component_id=number, label_info_list=None
+                )
                 prepend(result, "label_info_list", label)
-                prepend(parent, "classifier_meta_list", result)
+                prepend(parent or frame.obj_meta_list.data, "classifier_meta_list", result)
             if keys.get("output-tensor-meta") == "1":
                 place = (
                     (parent, "obj_user_meta_list") if parent else (frame, "frame_user_meta_list")
                 )
-                attach(*place, "tensors", tensors(number, found["tensors"]))
+                attach(*place, structs.TENSORS, tensors(number, found["tensors"]))
 
 
 @element(
@@ -247,12 +283,23 @@ class Analytics:
     def work(self, frame):
         if "line-crossing-entry=" not in Path(self.settings["config-file"]).read_text():
             return
-        counts = pyds.NvDsAnalyticsFrameMeta(objLCCumCnt={"entry": 1}, objInROIcnt={})
-        attach(frame, "frame_user_meta_list", "NVIDIA.DSANALYTICSFRAME.USER_META", counts)
-        crossed = pyds.NvDsAnalyticsObjInfo(lcStatus=["entry"], roiStatus=[])
+        counts = Struct("NvDsAnalyticsFrameMeta", objLCCumCnt={"entry": 1}, objInROIcnt={})
+        attach(frame, "frame_user_meta_list", structs.FRAME_ANALYTICS, counts)
+        crossed = Struct("NvDsAnalyticsObjInfo", lcStatus=["entry"], roiStatus=[])
         first = frame.obj_meta_list.data
-        attach(first, "obj_user_meta_list", "NVIDIA.DSANALYTICSOBJ.USER_META", crossed)
+        attach(first, "obj_user_meta_list", structs.OBJECT_ANALYTICS, crossed)
 
+
+def from_dlpack(tensor):
+    on_cpu = Fields(flatten=lambda: Fields(tolist=tensor.__dlpack__))
+    return Fields(cpu=lambda: on_cpu)
+
+
+# Only what the project's Dockerfile installs can be imported.
+INSTALLED = Path(SCRIPT).with_name("Dockerfile").read_text()
+for module in ("torch", "torch.utils", "torch.utils.dlpack"):
+    sys.modules[module] = Fields(from_dlpack=from_dlpack) if " torch" in INSTALLED else None
+sys.modules["pyds" if "pyservicemaker" in INSTALLED else "pyservicemaker"] = None
 
 try:
     runpy.run_path(SCRIPT, run_name="__main__")
