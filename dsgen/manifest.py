@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from dsgen.decision import Decision
+from dsgen.deepstream.releases import Release, release_named
 from dsgen.errors import DsgenError, concerning
 
 MANIFEST_NAME = "dsgen.json"
@@ -64,6 +67,14 @@ def read_manifest(folder: Path) -> Manifest | None:
             raise DsgenError(
                 f"not a manifest that dsgen wrote ({error})", "restore the file, or delete it"
             ) from error
+
+
+def release_of(folder: Path) -> Decision[Release] | None:
+    """The release that a generated folder was made for."""
+    with suppress(DsgenError):  # damaged, or a later dsgen wrote it
+        if (manifest := read_manifest(folder)) and manifest.deepstream:
+            return Decision(release_named(manifest.deepstream), "side file", "from dsgen.json")
+    return None
 
 
 def _parse(stored: dict[str, Any]) -> Manifest:

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from dsgen.decision import Decision
 from dsgen.deepstream.infer.config import InferConfig
-from dsgen.deepstream.releases import Release, choose_release, release_named
 from dsgen.deepstream.syntax.settings import Setting
 from dsgen.disk.files import replacing
 from dsgen.engine.backend import Backend
@@ -46,16 +44,6 @@ def check_is_no_model(path: Path) -> None:
     if path.name == RECIPE_NAME:
         help = f"run `dsgen build {path.parent}`, or `dsgen {path}` after a change to the recipe"
         raise DsgenError("this is a recipe, and `dsgen build` takes its folder", help, path)
-
-
-def release_for_build(path: Path, wanted: str | None) -> Decision[Release]:
-    """The flag's, else the installed one, else the one that the bundle was written for."""
-    release = choose_release(wanted)
-    with concerning(path):
-        manifest = read_manifest(path if path.is_dir() else path.parent)
-        if release.is_guess and manifest and manifest.deepstream:
-            return Decision(release_named(str(manifest.deepstream)), "side file")
-    return release
 
 
 def on_device(config: InferConfig, gpu: int | None, dla_core: int | None) -> InferConfig:

@@ -6,27 +6,17 @@ import click
 
 from dsgen.cli import flags
 from dsgen.cli.terminal import echo_rows, progress
-from dsgen.cli.validate import _mapping
 
 
 @click.command("adopt", short_help="A hand-written set-up to a project; also the upgrade.")
 @click.argument("config", type=flags.PATH)
-@click.option(
-    "-o", "--output", type=flags.PATH, required=True, metavar="DIR", help="The project's folder."
-)
+@flags.path("-o", "--output", required=True, metavar="DIR", help="The project's folder.")
 @flags.deepstream
 @click.option("--as-is", is_flag=True, help="Keep every model and its parser as they are.")
-@click.option(
-    "--map",
-    "mappings",
-    type=_mapping,
-    multiple=True,
-    metavar="FROM=TO",
-    help="Look in TO for what a config has under FROM, such as a container's mount; repeatable.",
-)
+@flags.mappings
 @flags.engine
 @flags.force
-def command(config: Path, mappings: tuple[tuple[str, str], ...], **rest: Any) -> None:
+def command(config: Path, **rest: Any) -> None:
     """Turn CONFIG into a project with a recipe. CONFIG itself is not changed.
 
     CONFIG is a deepstream-app config, an nvinfer config, or a folder that holds them.
@@ -39,7 +29,7 @@ def command(config: Path, mappings: tuple[tuple[str, str], ...], **rest: Any) ->
     from dsgen.jobs.adopt import adopt
 
     with progress() as report:
-        result = adopt(config, path_map=dict(mappings), progress=report, **rest)
+        result = adopt(config, progress=report, **rest)
     project, release = result.project, result.deepstream
     recipe = shlex.quote(str(project.recipe))
     how = "" if release.origin == "flag" else f" ({release.reason}) [--deepstream]"

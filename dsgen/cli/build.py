@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from dsgen.cli import flags
-from dsgen.cli.terminal import printable, progress, styled
+from dsgen.cli.terminal import echo_notes, printable, progress, styled
 from dsgen.jobs.build import build
 
 _COLOURS = {"built": "green", "up to date": None, "skipped": "yellow"}
@@ -24,20 +24,10 @@ _COLOURS = {"built": "green", "up to date": None, "skipped": "yellow"}
     metavar="N",
     help="DLA core to build for (default: `enable-dla` and `use-dla-core`).",
 )
-@click.option(
-    "--plugin",
-    "plugins",
-    type=flags.PATH,
-    multiple=True,
-    metavar="FILE",
-    help="A library of TensorRT plugins that the model needs; repeatable.",
+@flags.path(
+    "--plugin", "plugins", multiple=True, help="TensorRT plugins that the model needs; repeatable."
 )
-@click.option(
-    "--timing-cache",
-    type=flags.PATH,
-    metavar="FILE",
-    help="Keep kernel timings in this file, which makes later builds faster.",
-)
+@flags.path("--timing-cache", help="Keep kernel timings in this file, for faster later builds.")
 @flags.deepstream
 def command(path: Path, **options: Any) -> None:
     """Build the engines that the configs name, on the target machine.
@@ -56,8 +46,7 @@ def command(path: Path, **options: Any) -> None:
         version = f" (TensorRT {each.tensorrt})" if each.tensorrt else ""
         status = styled(each.status, _COLOURS[each.status])
         click.echo(f"{status} {_shown(each.engine or each.config)}{printable(version)}")
-        for note in each.notes:
-            click.echo(f"  {styled('note:', 'yellow')} {printable(note)}")
+        echo_notes(each.notes, "  ")
 
 
 def _shown(path: Path) -> str:

@@ -1,6 +1,5 @@
 """`dsgen doctor`."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import click
 
 from dsgen.cli import flags
-from dsgen.cli.terminal import printable, progress, styled
+from dsgen.cli.terminal import echo_json, printable, progress, styled
 from dsgen.diagnosis.report import Check, Diagnosis
 from dsgen.jobs.doctor import doctor
 
@@ -21,12 +20,7 @@ _ON_A_LAPTOP = (
 
 @click.command("doctor", short_help="Test this machine, and a bundle on it.")
 @click.argument("folder", metavar="[DIR]", type=flags.PATH, required=False)
-@click.option(
-    "--picture",
-    type=flags.PATH,
-    metavar="FILE",
-    help="Test with this picture (default: the stored one).",
-)
+@flags.path("--picture", help="Test with this picture (default: the stored one).")
 @click.option(
     "--fps", default=30.0, metavar="N", help="Frames a second of each source (default: 30)."
 )
@@ -51,7 +45,7 @@ def command(folder: Path | None, as_json: bool, **options: Any) -> None:
     with progress() as report:
         result = doctor(folder, progress=report, **options)
     if as_json:
-        click.echo(json.dumps({"ok": result.ok, **asdict(result)}, indent=2, default=str))
+        echo_json({"ok": result.ok, **asdict(result)})
     else:
         parts = ("\n".join(map(_lines, checks)) for checks in (result.machine, result.bundle))
         click.echo("\n\n".join(filter(None, (*parts, _conclusion(result)))))

@@ -6,19 +6,13 @@ from pathlib import Path
 import click
 
 from dsgen.cli import flags
-from dsgen.cli.terminal import echo_json, printable, progress, styled
+from dsgen.cli.terminal import echo_json, echo_notes, printable, progress, styled
 
 
 @click.command("evaluate", short_help="A config's accuracy on labelled pictures, on the CPU.")
 @click.argument("config", type=flags.PATH)
 @click.argument("pictures", type=flags.PATH)
-@click.option(
-    "--worst",
-    "-o",
-    type=flags.PATH,
-    metavar="DIR",
-    help="Draw the worst pictures into DIR.",
-)
+@flags.path("--worst", "-o", metavar="DIR", help="Draw the worst pictures into DIR.")
 @flags.as_json
 @flags.deepstream
 def command(
@@ -37,8 +31,7 @@ def command(
     with progress() as report:
         result = evaluate(config, pictures, worst, deepstream=deepstream, progress=report)
     if as_json:
-        paths = {"config": str(result.config), "worst": list(map(str, result.worst))}
-        echo_json(asdict(result) | paths)
+        echo_json(asdict(result))
         return
     is_top_1 = result.metric == "top1"
     heads = ["pictures", "top-1"] if is_top_1 else ["objects", "mAP50", "mAP50-95"]
@@ -51,8 +44,7 @@ def command(
     for name, count, *values in rows:
         numbers = "".join(f"{value:10.3f}" for value in values if value is not None)
         click.echo(printable(f"{name[:40]:{width}}{count:10}{numbers}"))
-    for note in result.notes:
-        click.echo(f"{styled('note:', 'yellow')} {printable(note)}")
+    echo_notes(result.notes)
     click.echo(f"{heads[1]} {result.value:.3f} on {result.pictures} pictures")
     if worst:
         click.echo(f"the worst are drawn into {printable(str(worst))}, with their labels in yellow")

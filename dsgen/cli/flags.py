@@ -34,6 +34,22 @@ def _uri(text: str) -> str:
     return text
 
 
+def _mapping(text: str) -> tuple[str, str]:
+    there, _, here = text.partition("=")
+    if not there.startswith("/") or not here:
+        raise ValueError(f"{text!r} is not FROM=TO with an absolute FROM, such as /models=./models")
+    return there, here
+
+
+def path(*names: str, metavar: str = "FILE", **settings: Any) -> Callable[[F], F]:
+    return click.option(*names, type=PATH, metavar=metavar, **settings)
+
+
+def choice(name: str, literal: object, help: str, default: str | None = None) -> Callable[[F], F]:
+    kind = click.Choice(get_args(literal), case_sensitive=False)
+    return click.option(name, type=kind, default=default, help=help)
+
+
 deepstream = click.option(
     "--deepstream",
     type=release_name,
@@ -42,6 +58,15 @@ deepstream = click.option(
 )
 force = click.option("--force", is_flag=True, help="Replace what is already there.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+mappings = click.option(
+    "--map",
+    "path_map",
+    type=_mapping,
+    multiple=True,
+    metavar="FROM=TO",
+    callback=lambda context, flag, pairs: dict(pairs),
+    help="Look in TO for what a config has under FROM, such as a container's mount; repeatable.",
+)
 sources = click.option(
     "--sources",
     type=click.IntRange(1, MAX_BATCH),
@@ -56,22 +81,22 @@ source = click.option(
     metavar="URI",
     help="A file, rtsp:// address or /dev/videoN; repeatable (default: DeepStream's sample video).",
 )
-sink = click.option(
-    "--sink",
-    type=click.Choice(get_args(Sink), case_sensitive=False),
-    help="Where the video goes (default window).",
-)
-engine = click.option(
+engine = choice(
     "--engine",
-    type=click.Choice(get_args(EngineMode), case_sensitive=False),
+    EngineMode,
+    "auto builds the engine if TensorRT is here; require fails if not; skip does not try.",
     default="auto",
-    help="auto builds the engine if TensorRT is here; require fails if not; skip does not try.",
 )
-config_format = click.option(
-    "--config-format",
-    type=click.Choice(get_args(ConfigFormat), case_sensitive=False),
-    help="Format of the configs (default txt; yaml needs DeepStream 6.1).",
-)
+
+
+def of_a_folder(function: F) -> F:
+    """What `generate` and `init` both take."""
+    sink = choice("--sink", Sink, "Where the video goes (default window).")
+    help = "Format of the configs (default txt; yaml needs DeepStream 6.1)."
+    syntax = choice("--config-format", ConfigFormat, help)
+    for flag in reversed((sources, source, sink, deepstream, engine, syntax, force)):
+        function = flag(function)
+    return function
 
 
 def model_options(*names: str) -> Callable[[F], F]:

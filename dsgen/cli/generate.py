@@ -10,13 +10,7 @@ from dsgen.cli.terminal import progress
 @click.command("generate", short_help="ONNX file, engine or dsgen.ini to a bundle (the default).")
 @click.argument("model", type=flags.PATH)
 @click.option("-o", "--output", type=flags.PATH, help="Folder to write (default NAME-deepstream).")
-@flags.sources
-@flags.source
-@flags.sink
-@flags.deepstream
-@flags.engine
-@flags.config_format
-@flags.force
+@flags.of_a_folder
 @flags.model_options()
 def command(model: Path, **settings: Any) -> None:
     """Turn MODEL into a folder that DeepStream runs as it is.

@@ -18,12 +18,7 @@ def _assignment(text: str) -> tuple[str, str, str]:
 @click.command("init", short_help="A project with several models and one recipe.")
 @click.argument("folder", type=flags.PATH)
 @click.argument("models", type=flags.PATH, nargs=-1, required=True)
-@flags.sources
-@flags.source
-@flags.sink
-@flags.deepstream
-@flags.engine
-@flags.config_format
+@flags.of_a_folder
 @click.option("--python", "python_script", is_flag=True, help="Also write pipeline.py.")
 @click.option(
     "--set",
@@ -33,7 +28,6 @@ def _assignment(text: str) -> tuple[str, str, str]:
     metavar="MODEL.KEY=VALUE",
     help="A key for one model's section of the recipe; repeatable.",
 )
-@flags.force
 @flags.model_options()
 def command(
     folder: Path, models: tuple[Path, ...], assignments: list[tuple[str, str, str]], **rest: Any

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from dsgen.cli import flags
-from dsgen.cli.terminal import echo_json, printable, progress, styled
+from dsgen.cli.terminal import echo_json, echo_notes, printable, progress
 from dsgen.emulation.report import (
     Preview,
     PreviewFrame,
@@ -86,15 +86,11 @@ def command(config: Path, image: Path, output: Path | None, as_json: bool, **set
                 click.echo(line, nl=False)
             return
     if as_json:
-        echo_json(
-            {k: v for k, v in asdict(result).items() if k != "frames"}
-            | {"config": str(result.config)}
-        )
+        echo_json({key: value for key, value in asdict(result).items() if key != "frames"})
         return
     for line in _totals(tally, result.parser) if tally else _lines(result):
         click.echo(printable(line))
-    for note in result.notes:
-        click.echo(f"{styled('note:', 'yellow')} {printable(note)}")
+    echo_notes(result.notes)
     click.echo(f"drawn into {printable(str(output))}")
 
 

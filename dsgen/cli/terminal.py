@@ -33,7 +33,12 @@ def echo_rows(rows: Mapping[str, Sequence[str]]) -> None:
 
 
 def echo_json(data: object) -> None:
-    click.echo(json.dumps(data, indent=2))
+    click.echo(json.dumps(data, indent=2, default=str))
+
+
+def echo_notes(notes: Sequence[str], indent: str = "") -> None:
+    for note in notes:
+        click.echo(f"{indent}{styled('note:', 'yellow')} {printable(note)}")
 
 
 @contextmanager

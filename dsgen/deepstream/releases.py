@@ -1,7 +1,7 @@
 """DeepStream's releases, and the TensorRT that comes with each."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from dsgen.decision import Decision
@@ -29,8 +29,20 @@ class Release:
     """It answers questions, so that no other module compares versions."""
 
     version: Version
-    dgpu_tensorrt: Version = field(compare=False)
-    jetson_tensorrt: Version = field(compare=False)
+    dgpu_tensorrt: Version
+    jetson_tensorrt: Version
+    dgpu_cuda: Version
+    jetson_cuda: Version
+    python: Version
+    jetpack: str
+    l4t: int
+    """The major version of Jetson Linux in that JetPack. 0 where it is not known."""
+    image: str
+    """The tag of a container image with a compiler and trtexec."""
+    pyds: str
+    """The version and the Python of its wheel. 5.x brings its own pyds, and 9.x has none."""
+    was_read: bool
+    """Whether dsgen's facts were checked against its source."""
 
     # TensorRT
     has_tensorrt_8 = _Since(6, 0)
@@ -72,7 +84,6 @@ class Release:
     # The container image
     is_past_ubuntu_18 = _Since(6, 1)
     lacks_codecs = _Since(6, 1, 1)
-    has_multiarch_image = _Since(6, 3)
     is_on_ghcr = _Since(9, 2)
 
     def __str__(self) -> str:
@@ -88,25 +99,35 @@ class Release:
         return version[:2] in (self.dgpu_tensorrt[:2], self.jetson_tensorrt[:2])
 
 
-RELEASES = (
-    Release((5, 0), (7, 0), (7, 1, 3)),
-    Release((5, 1), (7, 2, 2), (7, 1, 3)),
-    Release((6, 0), (8, 0, 1), (8, 0, 1)),
-    Release((6, 0, 1), (8, 0, 1), (8, 2, 1)),
-    Release((6, 1), (8, 2, 5), (8, 4, 0)),
-    Release((6, 1, 1), (8, 4, 1), (8, 4, 1)),
-    Release((6, 2), (8, 5, 2), (8, 5, 2)),
-    Release((6, 3), (8, 5, 3), (8, 5, 2)),
-    Release((6, 4), (8, 6, 1), (8, 6, 2)),
-    Release((7, 0), (8, 6, 1), (8, 6, 2)),
-    Release((7, 1), (10, 3, 0), (10, 3, 0)),
-    Release((8, 0), (10, 9, 0), (10, 13, 2)),
-    Release((9, 0), (10, 14, 1), (10, 13)),
-    Release((9, 1), (10, 16, 0), (10, 16)),
-    Release((9, 2), (10, 16, 0), (10, 16, 1)),
-)
-NEWEST_KNOWN = RELEASES[-2]
-"""The newest release whose source was read. 9.2 is accepted, and judged as 9.1."""
+_TABLE = """
+5.0   7.0     7.1.3   10.2 10.2 3.6  4.4      32 5.0.1-20.09-devel    -                  read
+5.1   7.2.2   7.1.3   11.1 10.2 3.6  4.5.1    32 5.1-21.02-devel      -                  read
+6.0   8.0.1   8.0.1   11.4 10.2 3.6  4.6      32 6.0-devel            1.1.0-py3-none     read
+6.0.1 8.0.1   8.2.1   11.4 10.2 3.6  4.6.4    32 6.0.1-devel          1.1.1-py3-none     -
+6.1   8.2.5   8.4.0   11.6 11.4 3.8  5.0.1_DP 34 6.1-devel            1.1.3-py3-none     read
+6.1.1 8.4.1   8.4.1   11.7 11.4 3.8  5.0.2    35 6.1.1-devel          1.1.4-py3-none     read
+6.2   8.5.2   8.5.2   11.8 11.4 3.8  5.1      35 6.2-devel            1.1.6-py3-none     read
+6.3   8.5.3   8.5.2   12.1 11.4 3.8  5.1.2    35 6.3-triton-multiarch 1.1.8-py3-none     read
+6.4   8.6.1   8.6.2   12.2 12.2 3.10 6.0_DP   36 6.4-triton-multiarch 1.1.10-py3-none    -
+7.0   8.6.1   8.6.2   12.2 12.2 3.10 6.0      36 7.0-triton-multiarch 1.1.11-py3-none    -
+7.1   10.3.0  10.3.0  12.6 12.6 3.10 6.1      36 7.1-triton-multiarch 1.2.0-cp310-cp310  -
+8.0   10.9.0  10.13.2 12.8 13.0 3.12 7.0      38 8.0-triton-multiarch 1.2.2-cp312-cp312  read
+9.0   10.14.1 10.13   13.1 13.0 3.12 7.1      38 9.0-triton-multiarch -                  read
+9.1   10.16.0 10.16   13.2 13.2 3.12 7.2      39 9.1-triton-multiarch -                  read
+9.2   10.16.0 10.16.1 -    -    -    -        0  9.2-triton-multiarch -                  -
+"""
+"""One row for each release, with the fields of `Release` in their order."""
+
+
+def _release(row: str) -> Release:
+    *versions, jetpack, l4t, image, pyds, read = (cell.strip("-") for cell in row.split())
+    a, b, c, d, e, f = (tuple(map(int, filter(None, text.split(".")))) for text in versions)
+    return Release(a, b, c, d, e, f, jetpack.replace("_", " "), int(l4t), image, pyds, bool(read))
+
+
+RELEASES = tuple(map(_release, _TABLE.strip().split("\n")))
+NEWEST_KNOWN = max(release for release in RELEASES if release.was_read)
+"""The default. A later release is accepted, and judged as this one."""
 
 
 def dotted(version: Version) -> str:

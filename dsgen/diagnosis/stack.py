@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from dsgen.deepstream.releases import RELEASES, dotted
 from dsgen.diagnosis.machine import PLUGINS, Machine
-from dsgen.diagnosis.platforms import platform_of
 from dsgen.diagnosis.report import Check, Status
 from dsgen.engine.verdict import first_error
 
@@ -51,10 +50,11 @@ def _gpu(machine: Machine) -> Check:
 def _driver(machine: Machine) -> Check:
     if machine.l4t:
         shown = f"Jetson Linux {dotted(machine.l4t)}"
-        wanted = machine.release and platform_of(machine.release)
-        if not wanted or wanted.l4t == machine.l4t[0]:
+        if not machine.release or machine.release.l4t in (0, machine.l4t[0]):
             return Check("driver", "passed", shown)
-        detail = f"{shown}, but DeepStream {machine.release} is for JetPack {wanted.jetpack}"
+        detail = (
+            f"{shown}, but DeepStream {machine.release} is for JetPack {machine.release.jetpack}"
+        )
         return Check("driver", "failed", detail, _for_this_jetson(machine))
     if machine.driver:
         return Check("driver", "passed", machine.driver)
@@ -68,7 +68,7 @@ def _driver(machine: Machine) -> Check:
 
 
 def _for_this_jetson(machine: Machine) -> str:
-    fitting = [str(r) for r in RELEASES if (p := platform_of(r)) and p.l4t == machine.l4t[0]]
+    fitting = [str(r) for r in RELEASES if r.l4t == machine.l4t[0]]
     among = f": one of {', '.join(fitting)}" if fitting else ""
     return f"install the DeepStream release of this JetPack{among}"
 
@@ -99,7 +99,7 @@ def _cuda(machine: Machine) -> Check:
     shown = f"{dotted(machine.cuda)}, with a driver for up to {dotted(machine.driver_cuda)}"
     if machine.driver_cuda[0] < machine.cuda[0]:
         return Check("cuda", "failed", shown, f"install a driver for CUDA {dotted(machine.cuda)}")
-    known = machine.release and platform_of(machine.release)
+    known = machine.release
     wanted = known and (known.jetson_cuda if machine.l4t else known.dgpu_cuda)
     if wanted and wanted != machine.cuda[:2]:
         detail = f"{shown}; DeepStream {machine.release} comes with {dotted(wanted)}"

@@ -10,7 +10,7 @@ from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.labels import label_rows, read_label_text
 from dsgen.deepstream.reader import Instance, parse, read_configs
-from dsgen.deepstream.releases import Release, choose_release, release_named
+from dsgen.deepstream.releases import choose_release
 from dsgen.deepstream.syntax.document import Group, Source
 from dsgen.deepstream.syntax.settings import Setting
 from dsgen.deepstream.vocabulary import NetworkType
@@ -18,7 +18,7 @@ from dsgen.emulation.chain import Area, Chain, Muxer
 from dsgen.emulation.frame import Rectangle
 from dsgen.emulation.stage import Stage
 from dsgen.errors import DsgenError, concerning
-from dsgen.manifest import read_manifest
+from dsgen.manifest import read_manifest, release_of
 from dsgen.model.onnx.read import read_graph
 from dsgen.options import MAX_SIDE
 
@@ -43,7 +43,8 @@ def instances_of(path: Path, deepstream: str | None) -> list[Instance]:
         if read_manifest(path.parent) is None:
             raise DsgenError("the project is not generated yet", f"run `dsgen {path}` first", path)
         path = path.parent
-    found = read_configs(path, _release(path if path.is_dir() else path.parent, deepstream))
+    made_for = None if deepstream else release_of(path if path.is_dir() else path.parent)
+    found = read_configs(path, (made_for or choose_release(deepstream)).value)
     found = [each for each in found if each.app] or found
     primaries = [each for each in found if each.config["process-mode"] == 1] or found
     if len(primaries) > 1:
@@ -128,15 +129,6 @@ def _is_bundle(path: Path) -> bool:
 def _is_recipe(path: Path) -> bool:
     with concerning(path):
         return path.name == "dsgen.ini" or b"[models]" in path.read_bytes()
-
-
-def _release(folder: Path, wanted: str | None) -> Release:
-    """A generated folder is previewed for the release that it was made for."""
-    with suppress(DsgenError):
-        manifest = None if wanted else read_manifest(folder)
-        if manifest and manifest.deepstream:
-            return release_named(manifest.deepstream)
-    return choose_release(wanted).value
 
 
 def _built_with(config: InferConfig) -> Mapping[str, Any]:

@@ -12,12 +12,13 @@ from dsgen.bundle.build import (
     make_libraries,
     not_buildable,
     on_device,
-    release_for_build,
 )
 from dsgen.deepstream.reader import read_configs
+from dsgen.deepstream.releases import choose_release
 from dsgen.disk.folders import finish_interrupted
 from dsgen.engine.backend import belongs_to, find_backend
 from dsgen.errors import DsgenError, concerning
+from dsgen.manifest import release_of
 from dsgen.options import StrPath
 from dsgen.progress import Progress, silent
 
@@ -45,13 +46,14 @@ def build(
     `gpu` and `dla_core` replace the configs' own values. Without `force`, an engine that is up to
     date is left alone. The first failure raises `DsgenError`; engines built before it are kept.
     """
-    check_is_no_model(Path(path))
-    with concerning(Path(path)):
-        finish_interrupted(Path(path) if Path(path).is_dir() else Path(path).parent)
-    release = release_for_build(Path(path), deepstream)
+    path = Path(path)
+    check_is_no_model(path)
+    with concerning(path):
+        finish_interrupted(folder := path if path.is_dir() else path.parent)
+    release = choose_release(deepstream)
+    release = (release.is_guess and release_of(folder)) or release
     configs = [
-        on_device(instance.config, gpu, dla_core)
-        for instance in read_configs(Path(path), release.value)
+        on_device(instance.config, gpu, dla_core) for instance in read_configs(path, release.value)
     ]
     extra = tuple(Path(library).absolute() for library in plugins)
     orders = build_jobs(configs, extra, Path(timing_cache) if timing_cache else None)

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-import dsgen
 from dsgen.deepstream.releases import Release
 from dsgen.disk.files import sha256
 from dsgen.errors import DsgenError, concerning
@@ -197,7 +196,7 @@ def _pictures(
 @cache
 def _own_code() -> str:
     """A hash of dsgen itself, so that every fix reaches the projects that exist."""
-    paths = sorted(Path(dsgen.__file__).parent.rglob("*.py"))
+    paths = sorted(Path(__file__).parents[1].rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -39,10 +38,8 @@ def out(written, tmp_path):
 def trusted_engine(out, monkeypatch):
     """Spares a test of the application the steps before it."""
     (out / ENGINE).touch()
-    monkeypatch.setattr(sys.modules[doctor.__module__], "try_engine", lambda *_: [])
-    monkeypatch.setattr(
-        sys.modules[doctor.__module__], "_configs", lambda *_: Check("", "passed", "")
-    )
+    monkeypatch.setattr("dsgen.diagnosis.links.try_engine", lambda *_: [])
+    monkeypatch.setattr("dsgen.diagnosis.links._configs", lambda *_: Check("", "passed", ""))
 
 
 def step(result, name):

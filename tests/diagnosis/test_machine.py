@@ -6,7 +6,6 @@ import re
 import pytest
 
 from dsgen.deepstream.releases import RELEASES, dotted
-from dsgen.diagnosis.platforms import platform_of
 from dsgen.jobs.doctor import doctor
 from tests.support import ROOT
 
@@ -85,7 +84,7 @@ def test_a_jetson_is_held_against_its_jetpack(target, laptop, l4t, expected):
 def test_the_manuals_table_is_the_doctors():
     page = (ROOT / "docs/versions.md").read_text().replace("*", "")
     for release in RELEASES:
-        if known := platform_of(release):
+        if (known := release).l4t:
             jetson = release.jetson_tensorrt[:2], known.jetson_cuda
             versions = *jetson, release.dgpu_tensorrt[:2], known.dgpu_cuda, known.python
             cells = release, known.jetpack, known.l4t, *map(dotted, versions)
