@@ -1,11 +1,12 @@
 """The one exception that dsgen raises for input it refuses."""
 
 import errno
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
+
+from dsgen.masking import masked
 
 _WRONG_PATH = (
     *(errno.ENOENT, errno.ENOTDIR, errno.EISDIR),
@@ -21,21 +22,15 @@ class DsgenError(Exception):
     ) -> None:
         """`option` is a flag that `help` names. A recipe has another spelling for it."""
         self.option = option
-        cause = without_passwords(cause)
+        cause, help = masked(cause), masked(help)
         super().__init__(cause, help, path)
         self.cause = cause
         self.help = help
         self.path = path
 
     def __str__(self) -> str:
-        where = f"{without_passwords(str(self.path))}: " if self.path else ""
+        where = f"{masked(str(self.path))}: " if self.path else ""
         return where + self.cause + (f"\nhelp: {self.help}" if self.help else "")
-
-
-def without_passwords(text: str) -> str:
-    """Messages get pasted into forums and CI logs. The length stays, and so do the columns."""
-    credentials = r"(://?[^\s/:@]{0,256}:)(\S{1,256})(?=@)"  # a `Path` keeps only one slash
-    return re.sub(credentials, lambda found: found[1] + "*" * len(found[2]), text)
 
 
 @contextmanager

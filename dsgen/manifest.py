@@ -48,11 +48,17 @@ class Manifest:
     """What the user's pictures showed, so that the folder regenerates without them."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What a bundle was made with, so that it regenerates from its own folder."""
+    recipe: Mapping[str, str] = field(default_factory=dict)
+    """A project's: the `file` name of its recipe, and a `digest` of what that said."""
     cache: Mapping[str, Any] = field(default_factory=dict)
     """Spares the same version of dsgen a second rewrite. Its layout is no part of the format."""
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n"
+
+    def says(self, other: "Manifest") -> bool:
+        """Whether it says the same, in JSON's types and whatever the order."""
+        return bool(json.loads(self.to_json()) == json.loads(other.to_json()))
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -62,7 +68,7 @@ def read_manifest(folder: Path) -> Manifest | None:
         return None
     with concerning(path):
         try:
-            return _parse(json.loads(path.read_bytes()))
+            return _parse(json.loads(path.read_bytes()), folder)
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise DsgenError(
                 f"not a manifest that dsgen wrote ({error})", "restore the file, or delete it"
@@ -77,13 +83,14 @@ def release_of(folder: Path) -> Decision[Release] | None:
     return None
 
 
-def _parse(stored: dict[str, Any]) -> Manifest:
+def _parse(stored: dict[str, Any], folder: Path) -> Manifest:
     import msgspec  # most folders that are validated have no manifest
 
     if stored["format"] > FORMAT:
         raise DsgenError(f"format {stored['format']} is newer than this dsgen", "upgrade dsgen")
-    if "parser" not in stored and (network := stored.get("cache", {}).get("network")):
-        generated = network["reading"]["postprocessing"]["generated"]  # as version 0.1 kept it
-        stored["parser"] = generated["parameters"] if generated else {}
+    if "reading" in stored.get("cache", {}).get("network", ()):
+        from dsgen.migrations import upgraded
+
+        stored = upgraded(stored, folder)
     msgspec.convert(stored.get("plan", {}).get("models", []), list[str])
     return msgspec.convert(stored, Manifest)

@@ -16,9 +16,11 @@ from dsgen.bundle.report import Bundle, Generated
 from dsgen.deepstream.paths import is_file
 from dsgen.deepstream.reader import Setup, read_configs
 from dsgen.deepstream.releases import Release
-from dsgen.errors import concerning, without_passwords
+from dsgen.errors import concerning
+from dsgen.masking import masked
 from dsgen.plan.pipeline import SOURCES_NAME
 from dsgen.prepare.describe import read_model
+from dsgen.recipe.fill_secrets import SUFFIX
 from dsgen.recipe.text import Tree
 
 
@@ -79,11 +81,11 @@ class Adoption:
         self._out.progress("copying the files")
         for name, path in self._files.copies.items():
             self._out.inputs.append(path)
-            if name in self._files.texts:
-                self._out.draft.write(name, self._files.texts[name])
-                continue
-            with concerning(path):
-                shutil.copy(path, self._out.draft.place(name))
+            if self._files.texts.keys().isdisjoint({name, name + SUFFIX}):
+                with concerning(path):
+                    shutil.copy(path, self._out.draft.place(name))
+        for name, text in self._files.texts.items():
+            self._out.draft.write(name, text)
 
     def finished(self, result: Generated, release: Release) -> Ledger:
         for model, bundle in zip(self._models, result.bundles, strict=True):
@@ -123,4 +125,4 @@ def _read(result: Generated, names: Sequence[str], release: Release) -> dict[str
 
 
 def told(lines: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(without_passwords, lines)))
+    return tuple(dict.fromkeys(map(masked, lines)))

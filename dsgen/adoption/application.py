@@ -46,7 +46,10 @@ class Application:
         self.count = len(self.streams)
         """Of the places in the muxer's batch."""
         self.pipeline: _Keys = {}
-        self.uris = {stream.source.name: stream.source.address for stream in self.streams}
+        self.uris = {
+            source.name: files.secrets.lifted(source.address, source.name)
+            for source in (stream.source for stream in self.streams)
+        }
         self.groups: Tree = {}
         self.origins: dict[str, tuple[Section, ...]] = {}
         """For each group of the new config, those of the old."""
@@ -73,9 +76,9 @@ class Application:
                 self._carry("source-attr-all", common)
         else:
             self._streams_keys()
-            if len(set(self.uris.values())) == 1:
+            if len({stream.source.address for stream in streams}) == 1:
                 self.pipeline["sources"] = str(self.count)
-                self.uris = {streams[0].source.name: streams[0].source.address}
+                self.uris = dict([*self.uris.items()][:1])
         types = [stream.source.type for stream in streams]
         if SourceType.RTSP in types[1:] and types[0] != SourceType.RTSP:
             self.pipeline["keep_order"] = "yes"  # other configs know the streams by number
@@ -187,6 +190,8 @@ class Application:
                     self._ledger.changed.append(f"{where} is now {new}")
                 moved = self._paths(name, new, value) if is_path else [value]
                 keys[new] = self._files.unversioned(";".join(moved))
+                if new.endswith("conn-str"):
+                    keys[new] = self._files.secrets.lifted_value(new, keys[new], name)
         return keys
 
     def _present_name(self, kind: str, key: str) -> str:
@@ -210,8 +215,8 @@ class Application:
                 yield files.config(folder, text, group)
 
     def _checker(self, problems: Problems) -> AppChecker:
-        app = self._app
-        return AppChecker(app.release, app.source.is_yaml, TargetFiles(Path(), problems), problems)
+        app, files = self._app, TargetFiles(Path(), problems)
+        return AppChecker(app.release, app.source.is_yaml, files, problems, self._files.secrets)
 
 
 def additions(

@@ -13,8 +13,11 @@ from dsgen.deepstream.reader import MAX_CONFIG_BYTES
 from dsgen.deepstream.releases import INSTALL_LINK, INSTALL_ROOT
 from dsgen.errors import DsgenError, concerning
 from dsgen.findings import MissingFile
+from dsgen.masking import has_secret
 from dsgen.model.onnx.constants import weights_of
 from dsgen.model.onnx.read import read_onnx
+from dsgen.recipe.fill_secrets import SUFFIX
+from dsgen.recipe.secrets import Secrets
 from dsgen.recipe.values import safe_name
 
 FOLDER = "files"
@@ -51,7 +54,8 @@ class Ledger:
 class Carrier:
     """`start` is the folder in which the original is taken to be started."""
 
-    def __init__(self, start: Path, path_map: PathMap) -> None:
+    def __init__(self, start: Path, path_map: PathMap, secrets: Secrets) -> None:
+        self.secrets = secrets
         self.start, self._path_map, self.ledger = start, path_map, Ledger()
         self.copies: dict[str, Path] = {}
         """By their names in the project."""
@@ -124,7 +128,10 @@ class Carrier:
 
         with concerning(path):
             before = path.read_bytes().decode(errors="surrogateescape")
-        if (after := self.unversioned(_NAMED_FILE.sub(moved, before))) != before:
+        after = self.unversioned(_NAMED_FILE.sub(moved, before))
+        if has_secret(after):
+            self.texts[name + SUFFIX] = self.secrets.template(after, owner)
+        elif after != before:
             self.texts[name] = after
         return name
 

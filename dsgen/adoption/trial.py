@@ -45,7 +45,8 @@ def compare_with_original(
         problems = Problems(folder, at_once=True)
         try:
             with publishing(folder, "skip", False, progress, is_new=True) as out:
-                (bundle,) = produce(read_recipe(lines, folder, problems), problems, out).bundles
+                recipe = read_recipe(lines, folder, problems, out.secrets)
+                (bundle,) = produce(recipe, problems, out).bundles
         except DsgenError as error:
             return f"dsgen cannot prepare it ({' '.join(error.cause.replace(scratch, '').split())})"
         if config.finds_objects and bundle.classes != config["num-detected-classes"]:

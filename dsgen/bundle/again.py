@@ -1,6 +1,6 @@
 """Flags to a bundle: a new one, or one that keeps what it was made with."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,16 @@ from dsgen.prepare.model import needs_the_original
 from dsgen.recipe.problems import Problems
 
 
-def write_bundle(flags: Flags, home: Path | None, out: Publication) -> Generated:
+def write_bundle(
+    flags: Flags, home: Path | None, unset: Sequence[str], out: Publication
+) -> Generated:
     """`home` is the bundle whose stored flags these change, where they name no model."""
     origin, notes, lost = home and read_manifest(home), [], None
     if home and origin:
-        was = stored_flags(origin, home, with_uris=not flags.uris)
-        flags, out.origin = flags.over(was), origin
-        if flags.deepstream is None and str(choose_release(None).value) != origin.deepstream:
+        was = stored_flags(origin, home, with_uris=not (flags.uris or "source" in unset))
+        flags, out.origin = flags.over(was.without(unset)), origin
+        is_open = flags.deepstream is None and "deepstream" not in unset
+        if is_open and str(choose_release(None).value) != origin.deepstream:
             flags = replace(flags, deepstream=origin.deepstream)
         is_new_model = flags.model.is_file() and sha256(flags.model) != origin.source.get("sha256")
         if is_new_model:
@@ -38,15 +41,15 @@ def write_bundle(flags: Flags, home: Path | None, out: Publication) -> Generated
         is_the_last_copy = resolved(was.options.calibration or home) == resolved(
             home / CALIBRATION_NAME
         )
-        if is_the_last_copy and not (out.is_new or flags.options.calibration):
+        if is_the_last_copy and not (out.is_new or out.is_check or flags.options.calibration):
             out.draft.back_up(CALIBRATION_NAME)
     elif dropped := _dropped(out.earlier("").settings, flags):
         note = f"the bundle that was here had {', '.join(dropped)}, which this one has not; "
         notes += [note + "name the folder in the place of the model to keep a bundle's flags"]
     own = lost and out.folder / str(out.origin.plan.get("model") or out.origin.plan.get("engine"))
     with concerning(flags.model):
-        recipe = replace(flags, model=own or flags.model).recipe(lost)
-    out.settings = flags.stored(out.folder)
+        recipe = replace(flags, model=own or flags.model).recipe(out.secrets, lost)
+    out.settings = flags.stored(out.folder, recipe)
     result = produce(recipe, Problems(flags.model, at_once=True), out)
     return replace(result, notes=(*result.notes, *notes))
 

@@ -1,6 +1,7 @@
 """The lines of a recipe that would make a user's edits of its generated configs."""
 
 import re
+import shlex
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,14 +15,17 @@ from dsgen.deepstream.infer.read import ALL_CLASSES, infer_config
 from dsgen.deepstream.reader import parse
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import Source
-from dsgen.errors import DsgenError, without_passwords
+from dsgen.errors import DsgenError
 from dsgen.manifest import Manifest
+from dsgen.masking import masked
+from dsgen.options import OPTION_SPECS
 from dsgen.plan.gie import Gie
 from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import SOURCES_NAME, Pipeline
 from dsgen.recipe.app import owner_of
 from dsgen.recipe.areas import ANALYTICS_NAME
 from dsgen.recipe.broker import ADAPTER_NAME, PROTOCOLS
+from dsgen.recipe.fill_secrets import MARK
 from dsgen.recipe.from_config import class_sections, model_keys
 from dsgen.recipe.key_table import OWNED
 from dsgen.recipe.site import FROM_URL
@@ -47,7 +51,7 @@ def marks_of(texts: Mapping[str, str], release: Release) -> Marks:
         name: {
             f"{group}/{key}": _mark(text)
             for (group, key), text in values_of(name, whole, release).items()
-            if not key.endswith(_SECRET)
+            if not _is_secret(key, text)
         }
         for name, whole in texts.items()
     }
@@ -56,33 +60,48 @@ def marks_of(texts: Mapping[str, str], release: Release) -> Marks:
 def recipe_lines(
     pipeline: Pipeline, edited: Mapping[str, str], new: Mapping[str, str], manifest: Manifest
 ) -> tuple[str, ...]:
-    """`edited` and `new` are texts by the file's name. A comment tells of what no key can do."""
+    """`edited` and `new` are texts by the file's name. A comment tells of what no key can do.
+
+    For a bundle, they are flags.
+    """
     edits, earlier = _Edits(pipeline), {}
     with suppress(msgspec.ValidationError):  # edited by hand
         earlier = msgspec.convert(manifest.cache.get("marks", {}), dict[str, dict[str, int]])
-    for name, text in ((name, edited[name]) for name in new if name in edited):
-        theirs, ours = (values_of(name, t, pipeline.release) for t in (text, new[name]))
-        marks = earlier.get(name)
+    by_stem = {name.rpartition(".")[0]: name for name in edited}  # the format may have changed
+    for name in (name for name in new if name.rpartition(".")[0] in by_stem):
+        old = by_stem[name.rpartition(".")[0]]
+        theirs, ours = (
+            values_of(old, edited[old], pipeline.release),
+            values_of(name, new[name], pipeline.release),
+        )
         changed = {
             place: theirs.get(place)
             for place in {**theirs, **ours}
-            if theirs.get(place) != ours.get(place) and _is_edit(place, theirs, marks)
+            if theirs.get(place) != ours.get(place)
+            and _is_edit(place, theirs, earlier.get(old))
+            and not _is_secret(place[1], ours.get(place, ""))
         }
         if gie := next((gie for gie in pipeline.gies if gie.config_path == name), None):
-            edits.in_model(gie, text, changed)
+            edits.in_model(gie, Source(Path(old), edited[old]), changed)
         else:
             for (group, key), value in changed.items():
                 edits.in_other(name, group, key, value)
+    if not pipeline.is_project:
+        keys = edits.tree.get("models", {}).get("", {})
+        return tuple(shlex.join([f"--{key}", keys[key]]) for key in keys if key in OPTION_SPECS)
     try:
         lines = list(lines_of(edits.tree))
     except DsgenError as error:
         lines = [f"# {error.cause}"]
-    return tuple(map(without_passwords, [*lines, *edits.remarks]))
+    return tuple(map(masked, [*lines, *edits.remarks]))
+
+
+def _is_secret(key: str, text: str) -> bool:
+    """Such a value is not marked, so a change may as well be the recipe's."""
+    return key.endswith(_SECRET) or bool(MARK.search(text))
 
 
 def _is_edit(place: tuple[str, str], theirs: Values, marks: Mapping[str, int] | None) -> bool:
-    if place[1].endswith(_SECRET):  # unmarked, so the change may as well be the recipe's
-        return False
     if marks is None:  # an earlier dsgen wrote the file
         return place in theirs and place[1] not in ("batch-size", "model-engine-file", "uri")
     mark = _mark(theirs[place]) if place in theirs else None
@@ -90,7 +109,7 @@ def _is_edit(place: tuple[str, str], theirs: Values, marks: Mapping[str, int] | 
 
 
 def _mark(text: str) -> int:
-    """Without a URI's account and query, which a checksum would give away."""
+    """Without a URI's account and query, as earlier releases stored it."""
     return zlib.crc32(re.sub(r"(?<=://).*@|\?.*", "", text).encode(errors="replace"))
 
 
@@ -113,9 +132,10 @@ class _Edits:
         self.tree: Tree = {}
         self.remarks: list[str] = []
 
-    def in_model(self, gie: Gie, text: str, changed: Mapping[tuple[str, str], str | None]) -> None:
+    def in_model(
+        self, gie: Gie, source: Source, changed: Mapping[tuple[str, str], str | None]
+    ) -> None:
         release, plan = self._pipeline.release, gie if isinstance(gie, Plan) else None
-        source = Source(Path(gie.config_path), text)
         config = infer_config(parse(source, release), release, {})
         faulty = {finding.key for finding in config.findings}
         names = []
@@ -169,7 +189,8 @@ class _Edits:
             if key not in FROM_URL:
                 yield ("broker", "sink"), key, value
         elif not owner_of(group, key):
-            yield ("app", group), key, value
+            named = kind == "source" and self._source_name(group, by_name=True)
+            yield ("app", named or group), key, value
         elif kind == "source" and key == "uri" and (name := self._source_name(group)):
             yield ("uris",), name, value
         elif group == "streammux" and key in ("width", "height"):
@@ -183,13 +204,14 @@ class _Edits:
         elif gie and key == "batch-size" and group != PRIMARY:
             yield ("models", gie.folder), "batch", value
 
-    def _source_name(self, group: str) -> str | None:
+    def _source_name(self, group: str, by_name: bool = False) -> str | None:
         """None unless [uris] has a line for each source."""
         names = [source.name for source in self._pipeline.sources]
         number = group.removeprefix("source")
         if not re.fullmatch(r"[0-9]{1,4}", number) or len(set(names)) < len(names):
             return None
-        return (names[int(number)] if int(number) < len(names) else "") or f"stream{number}"
+        name = names[int(number)] if int(number) < len(names) else ""
+        return name or (None if by_name else f"stream{number}")
 
     def _analytics(
         self, group: str, key: str, value: str

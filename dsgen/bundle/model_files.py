@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 from dsgen.bundle.publication import Publication
 from dsgen.bundle.report import Bundle, EngineState
@@ -20,7 +21,6 @@ from dsgen.model.onnx.write import write_graph
 from dsgen.options import EngineMode
 from dsgen.plan.gie import OwnModel
 from dsgen.plan.model import CALIBRATION_NAME, LABELS_NAME, PICTURE_NAME, Plan
-from dsgen.prepare.finish import picture_for_doctor
 from dsgen.prepare.model import PreparedModel
 from dsgen.render.build_script import SCRIPT_NAME, render_build_script
 from dsgen.render.infer_config import render_infer_config, render_labels, render_own_config
@@ -61,10 +61,11 @@ def write_model(plan: Plan, prepared: PreparedModel, out: Publication, builds: B
     out.inputs += [*prepared.inputs, *filter(None, [options.calibration])]
     out.progress_of(plan.folder)("writing the model")
     _write_model(plan, prepared, out)
-    if prepared.picture is None and (out.folder / plan.folder / PICTURE_NAME).is_file():
+    is_unchanged = prepared.graph is None and plan.onnx_name and not plan.model.lost
+    if is_unchanged and (out.folder / plan.folder / PICTURE_NAME).is_file():
         out.keep(plan.folder, PICTURE_NAME)
     else:
-        out.place(plan.folder, PICTURE_NAME).write_bytes(prepared.picture or picture_for_doctor())
+        _made_up_picture(out.place(plan.folder, PICTURE_NAME))
     if options.calibration:
         check_calibration(options.calibration)
         with concerning(options.calibration):
@@ -122,6 +123,15 @@ def write_own_model(own: OwnModel, out: Publication) -> Bundle:
             **dict.fromkeys(("family", "layout", "width, height"), Decision("as it is", "flag")),
         },
     )
+
+
+def _made_up_picture(path: Path) -> None:
+    """For `dsgen doctor`. One of the user's would travel on into git and images."""
+    from PIL import Image
+
+    from dsgen.graph.scenes import scene
+
+    Image.fromarray(scene(180, 320)).save(path, "PNG")
 
 
 def _write_model(plan: Plan, prepared: PreparedModel, out: Publication) -> None:

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from dsgen.bundle.produce import produce
+from dsgen.bundle.produce import Prepared, produce
 from dsgen.bundle.publication import Publication
 from dsgen.bundle.report import Generated
 from dsgen.disk.files import path_from, resolved
@@ -16,19 +16,23 @@ from dsgen.options import ModelOptions, option_text, typed_path
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.read import read_recipe
 from dsgen.recipe.text import Tree
-from dsgen.recipe.values import ORIGINALS, RECIPE_NAME, folder_name, safe_name
+from dsgen.recipe.values import ORIGINALS, RECIPE_NAME, Recipe, folder_name, safe_name
 from dsgen.sidecars.side_files import read_side_files
 
 _FOR_EVERY_MODEL = ("gpu", "precision")
 
 
-def write_project(text: str, out: Publication) -> Generated:
-    """The recipe's paths lead to what is in the draft."""
+def read_new(text: str, out: Publication) -> tuple[Recipe, Problems]:
+    """Its paths lead to what is in the draft."""
+    problems = Problems(out.folder / RECIPE_NAME)
+    return read_recipe(text.split("\n"), out.draft.path, problems, out.secrets), problems
+
+
+def write_project(text: str, out: Publication, prepared: Prepared | None = None) -> Generated:
     out.draft.write(RECIPE_NAME, text)
     if (out.folder / RECIPE_NAME).is_file() and RECIPE_NAME in out.draft.differences():
         out.draft.back_up(RECIPE_NAME)
-    problems = Problems(out.folder / RECIPE_NAME)
-    return produce(read_recipe(text.split("\n"), out.draft.path, problems), problems, out)
+    return produce(*read_new(text, out), out, prepared)
 
 
 def sections_for(
@@ -42,7 +46,7 @@ def sections_for(
     shared = {key: given[key] for key in _FOR_EVERY_MODEL if key in given}
     if options.decoder:
         given["decoder"] = options.decoder
-    sections = {primary: given, **{name: {"parent": primary, **shared} for name in others}}
+    sections = {primary: given, **{name: dict(shared) for name in others}}
     for name, keys in settings.items():
         found = [stem for stem in map(folder_name, (name, Path(name).stem)) if stem in sections]
         if not found:

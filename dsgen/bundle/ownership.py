@@ -2,8 +2,11 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from dsgen.errors import DsgenError
+
+_FOR_PEOPLE = (".md", ".py", "ignore")
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,21 @@ class Ownership:
         return [name for name in needed if self.generated.get(name) != self.new[name]]
 
     @property
+    def left_behind(self) -> list[str]:
+        """Edited, and no longer generated, so that DeepStream would run without the edit."""
+        gone = self.generated.keys() - self.new.keys()
+        return sorted(name for name in gone if self.found[name] not in (None, self.generated[name]))
+
+    @property
+    def superseded(self) -> list[str]:
+        """Those of `left_behind` that stand in a folder which is still in use."""
+        in_use = {PurePosixPath(name).parent for name in self.new}
+        gone = (name for name in self.left_behind if not name.endswith(_FOR_PEOPLE))
+        return [name for name in gone if PurePosixPath(name).parent in in_use]
+
+    @property
     def kept(self) -> list[str]:
-        replaced = {*self.generated, *self.in_the_way} if self.force else set()
+        replaced = {*self.in_the_way, *(self.generated if self.force else ())}
         return [name for name in self.theirs if name not in replaced]
 
     @property
@@ -43,12 +59,12 @@ class Ownership:
 
     @property
     def dropped(self) -> set[str]:
-        """No longer generated, and never edited."""
+        """No longer generated, and either never edited or about to be saved as a copy."""
         gone = self.outdated - set(self.new)
-        return {name for name in gone if self.found[name] == self.generated[name]}
+        return {n for n in gone if self.found[n] == self.generated[n]} | set(self.superseded)
 
     def check(self) -> None:
-        if self.force or not (blocked := self.in_the_way):
+        if self.force or not (blocked := self.in_the_way + self.superseded):
             return
         others = ", ".join(n for n in self.theirs if n in self.generated and n not in blocked)
         raise DsgenError(

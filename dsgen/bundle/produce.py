@@ -1,15 +1,15 @@
 """The one path from a recipe to a folder: prepare, plan, render, publish."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import cast
 
 from dsgen.bundle.edits import configs_of, marks_of, read_config_text, recipe_lines
 from dsgen.bundle.model_files import Builds, write_model, write_own_model
+from dsgen.bundle.privacy import ignore_patterns
 from dsgen.bundle.publication import Publication
-from dsgen.bundle.report import Bundle, Generated
+from dsgen.bundle.report import Generated
 from dsgen.deepstream.releases import Release
 from dsgen.errors import DsgenError, concerning
 from dsgen.manifest import Manifest
@@ -22,46 +22,74 @@ from dsgen.plan.pipeline import Pipeline
 from dsgen.plan.wiring import Planner
 from dsgen.prepare.describe import read_model
 from dsgen.prepare.model import PreparedModel, as_it_was, prepare_model
+from dsgen.recipe.fill_secrets import ENV_NAME, SUFFIX, read
 from dsgen.recipe.problems import Problems, header
 from dsgen.recipe.values import ModelRecipe, Recipe
 from dsgen.render.app_config import render_app_files
 from dsgen.render.project_files import render_project_files
 
+Prepared = Mapping[tuple[str, ...], PreparedModel]
+"""By the model's section."""
 
-def produce(recipe: Recipe, problems: Problems, out: Publication) -> Generated:
-    models = [model for model in (*recipe.models, recipe.reid) if model and model.file]
-    infos = {}
-    for model in models:
-        with _about(model, problems, out):
-            infos[model.section] = read_model(model.file or Path())
-            recipe = replace(
-                recipe, deepstream=release_of_engine(infos[model.section], recipe.deepstream)
-            )
-    builds = Builds(out.engine, recipe.release)
-    check_release(recipe, problems)
-    if any(info.graph for info in infos.values()):
-        builds.check_possible()
-    prepared = {}
-    for model in (model for model in models if model.section in infos):
-        with _about(model, problems, out):
-            prepared[model.section] = _prepared(model, infos[model.section], recipe.release, out)
-    networks = {section: each.network for section, each in prepared.items()}
+
+def produce(
+    recipe: Recipe, problems: Problems, out: Publication, prepared: Prepared | None = None
+) -> Generated:
+    """`prepared` spares the first step, for a caller that has taken it."""
+    prepared = prepare_models(recipe, problems, out) if prepared is None else prepared
+    for model in prepared.values():
+        recipe = replace(recipe, deepstream=release_of_engine(model.info, recipe.deepstream))
+    networks = {section: model.network for section, model in prepared.items()}
     pipeline = Planner(recipe, networks, problems).pipeline()
 
     with concerning(problems.path):
         texts = render_app_files(pipeline)
     for name, text in texts.items():
-        out.write("", name, text)
+        out.write_config(name, text)
+    _link_own_files(recipe, out)
+    notes = _offer_files_for_people(pipeline, problems.path.name, out)
+    builds = Builds(out.engine, recipe.release)
     bundles = tuple(
         write_model(gie, prepared[gie.model.section], out, builds)
         if isinstance(gie, Plan)
         else write_own_model(cast(OwnModel, gie), out)
         for gie in pipeline.bundled
     )
+
     out.progress("validating the configs")
-    if recipe.is_project:
-        return _publish_project(pipeline, bundles, problems.path, out)
-    return out.publish(pipeline, bundles)
+    lines = _note_in_manifest(pipeline, problems.path.name, out)
+    try:
+        result = out.publish(pipeline, bundles)
+    except DsgenError as error:
+        if lines:
+            how = (
+                "the recipe makes your edits with"
+                if recipe.is_project
+                else "these flags make your edits"
+            )
+            error.help += f"\n{how}:" + "".join(f"\n  {line}" for line in lines)
+        raise
+    path = problems.path if recipe.is_project else None
+    return replace(result, recipe=path, recipe_lines=lines, notes=(*result.notes, *notes))
+
+
+def prepare_models(recipe: Recipe, problems: Problems, out: Publication) -> Prepared:
+    """Those that can be prepared. All that is quick to check comes first."""
+    infos, prepared = {}, {}
+    models = {model.section: model for model in (*recipe.models, recipe.reid) if model}
+    for section, model in models.items():
+        with _about(model, problems, out):
+            if model.file:
+                infos[section] = info = read_model(model.file)
+                recipe = replace(recipe, deepstream=release_of_engine(info, recipe.deepstream))
+    check_release(recipe, problems)
+    if any(info.graph for info in infos.values()):
+        with concerning(problems.path):
+            Builds(out.engine, recipe.release).check_possible()
+    for section, info in infos.items():
+        with _about(models[section], problems, out):
+            prepared[section] = _prepared(models[section], info, recipe.release, out)
+    return prepared
 
 
 def _prepared(
@@ -94,26 +122,48 @@ def _about(model: ModelRecipe, problems: Problems, out: Publication) -> Iterator
             raise
 
 
-def _publish_project(
-    pipeline: Pipeline, bundles: tuple[Bundle, ...], recipe: Path, out: Publication
-) -> Generated:
-    for name in pipeline.files if pipeline.root != out.draft.path else ():
-        if (pipeline.root / name).is_file():
-            out.inputs.append(pipeline.root / name)
-            out.draft.keep(name)
-    for name, text in render_project_files(pipeline, recipe.name).items():
-        out.offer(name, text)
+def _link_own_files(recipe: Recipe, out: Publication) -> None:
+    """The validator needs them in the draft. One with a template is filled like dsgen's own."""
+    for name in recipe.files:
+        has_template = (recipe.root / (name + SUFFIX)).is_file()
+        own = name + SUFFIX * has_template
+        if recipe.root != out.draft.path and (recipe.root / own).is_file():
+            out.inputs.append(recipe.root / own)
+            out.draft.keep(own)
+        if has_template:
+            out.write("", name, read(recipe.root / own))
+            out.private.append(name)
+
+
+def _offer_files_for_people(pipeline: Pipeline, recipe: str, out: Publication) -> list[str]:
+    """Returns notes."""
+    has_secrets = bool(out.private or (out.folder / ENV_NAME).exists())
+    patterns = ignore_patterns([*out.private, *[recipe] * pipeline.has_password])
+    out.ignored = patterns if has_secrets else []
+    if pipeline.is_project or has_secrets:
+        for name, text in render_project_files(pipeline, recipe, out.private, patterns).items():
+            out.offer(name, text)
+    if pipeline.has_password:
+        return [
+            f"{recipe} holds a password, so git and Docker are told to ignore it; to commit it, "
+            f"write ${{NAME}} in its place, with the name from {ENV_NAME}"
+        ]
+    if out.secrets.added:
+        names = ", ".join(out.secrets.added)
+        return [f"{ENV_NAME} now has {names}; git ignores that file, so bring it to the target"]
+    return []
+
+
+def _note_in_manifest(pipeline: Pipeline, recipe: str, out: Publication) -> tuple[str, ...]:
+    """What tells later edits from changes of the recipe. Returns the lines for today's edits."""
     paths = {name: out.draft.path / name for name in configs_of(pipeline)}
     texts = {name: read_config_text(path) for name, path in paths.items() if path.is_file()}
-    lines = recipe_lines(pipeline, out.edited(texts), texts, out.earlier(""))
-    out.manifests[""] = Manifest(
+    top = out.manifests.get("") or Manifest(
         deepstream=str(pipeline.release),
-        plan={"config": pipeline.config_name, "models": [b.folder.name for b in bundles]},
-        cache={"marks": marks_of(texts, pipeline.release)},
+        plan={"config": pipeline.config_name, "models": [gie.folder for gie in pipeline.bundled]},
+        recipe={"file": recipe, "digest": pipeline.digest},
     )
-    try:
-        return replace(out.publish(pipeline, bundles), recipe=recipe, recipe_lines=lines)
-    except DsgenError as error:
-        if lines:
-            error.help += "\nthe recipe makes your edits with:" + "".join(f"\n  {x}" for x in lines)
-        raise
+    out.manifests[""] = replace(
+        top, cache={**top.cache, "marks": marks_of(texts, pipeline.release)}
+    )
+    return recipe_lines(pipeline, out.edited(), texts, out.earlier(""))

@@ -8,10 +8,11 @@ from typing import Any
 
 from dsgen.bundle.edits import read_config_text
 from dsgen.bundle.ownership import Ownership
+from dsgen.bundle.privacy import NEVER_SAVED, complete_ignore_files, fill_in, is_as_filled, untrack
 from dsgen.bundle.report import Bundle, Generated
+from dsgen.bundle.vouching import names_own_files, vouch_for
 from dsgen.deepstream.engine_names import EngineName
-from dsgen.deepstream.reader import MAX_CONFIG_BYTES, parse
-from dsgen.deepstream.syntax.document import Source
+from dsgen.deepstream.reader import MAX_CONFIG_BYTES
 from dsgen.disk.files import sha256
 from dsgen.disk.folders import Draft, drafting, finish_interrupted
 from dsgen.disk.system import stays_inside
@@ -19,18 +20,20 @@ from dsgen.errors import DsgenError, concerning
 from dsgen.findings import Finding
 from dsgen.jobs.validate import check_paths
 from dsgen.manifest import MANIFEST_NAME, Manifest, read_manifest
+from dsgen.masking import has_secret
 from dsgen.model.onnx.write import weights_name
 from dsgen.options import EngineMode, checked_choice
 from dsgen.plan.model import CALIBRATION_NAME, LABELS_NAME
 from dsgen.plan.pipeline import Pipeline
 from dsgen.progress import Progress
+from dsgen.recipe.fill_secrets import ENV_NAME, MARK, RECORD_NAME, SUFFIX, read
+from dsgen.recipe.secrets import Secrets
 from dsgen.recipe.values import RECIPE_NAME
-from dsgen.render.app_config import gie_group
 from dsgen.render.parser import LIBRARY, SOURCE
 from dsgen.version import __version__
 
 _TOP = ""
-_ABOUT_FILES = "DS3"
+_CONFIGS = (".txt", ".yml", ".csv")
 
 
 @dataclass
@@ -44,6 +47,9 @@ class Publication:
     progress: Progress
     is_new: bool
     """Nothing may be there yet."""
+    secrets: Secrets
+    is_check: bool = False
+    """Only tell what would change."""
 
     def __post_init__(self) -> None:
         self.manifests: dict[str, Manifest] = {}
@@ -54,7 +60,10 @@ class Publication:
         self.inputs: list[Path] = []
         """The user's files, which must come through unchanged."""
         self.copied_from: dict[str, Path] = {}
-        self.rescued = finish_interrupted(self.folder)
+        self.private: list[str] = []
+        """Until they are published, these hold the text of their templates."""
+        self.ignored: list[str] = []
+        """Patterns that git and Docker must pass over."""
         self._names: dict[str, dict[str, None]] = {}
         self._optional: set[str] = set()
 
@@ -70,6 +79,13 @@ class Publication:
 
     def write(self, part: str, name: str, text: str, *, executable: bool = False) -> None:
         self.draft.write(self.claim(part, name), text, executable=executable)
+
+    def write_config(self, name: str, text: str) -> None:
+        """One with a secret is private. Its template is not, and so can be committed."""
+        self.write(_TOP, name, text)
+        if MARK.search(text):
+            self.write(_TOP, name + SUFFIX, text)
+            self.private.append(name)
 
     def offer(self, name: str, text: str) -> None:
         """Write a file that DeepStream does not read, unless the user has their own."""
@@ -98,13 +114,13 @@ class Publication:
         intact = all(self._hash(_joined(part, name)) == earlier.files[name] for name in names)
         return earlier if names and intact else None
 
-    def edited(self, names: Iterable[str]) -> dict[str, str]:
-        """The texts of those configs that dsgen once wrote, and that have changed since."""
-        generated = self._generated_earlier()
+    def edited(self) -> dict[str, str]:
+        """The texts of the configs that dsgen once wrote, and that have changed since."""
         return {
             name: read_config_text(self.folder / name)
-            for name in generated.keys() & names
-            if self._hash(name) not in (None, generated[name])
+            for name, digest in self._generated_earlier().items()
+            if name.endswith(_CONFIGS)
+            and self._hash(name) not in (None, digest)
             and (self.folder / name).stat().st_size <= MAX_CONFIG_BYTES
         }
 
@@ -114,49 +130,69 @@ class Publication:
             if self.is_new:
                 check_free(self.folder, self.force)
             files = self._ownership()
-            self._check_inputs_survive(files.in_the_way)
-            files.check()
+            if not self.is_check:
+                self._check_inputs_survive(files.in_the_way)
+                files.check()
             for name in (kept := files.kept):
                 self.draft.keep(name)
+            fill_in(self.draft, self.private, kept, self.secrets)
+            notes = list(complete_ignore_files(self.draft, kept, self.ignored))
             stale = set(self._built_from(files.outdated))
             removed = sorted(files.dropped | stale)
             self._write_manifests(files, removed)
-            written = self.draft.differences()
-            warnings = self._validate(pipeline, kept) if written or kept else ()
-            self._check_inputs_survive([*written, *removed])
-            self._back_up_what_is_not_ours([*written, *removed], files)
-            written = sorted(
-                {*written, *self.draft.saved.values()},
-                key=lambda name: (name.endswith(MANIFEST_NAME), name),
-            )
-            links = [name for name in (*written, *removed) if (self.folder / name).is_symlink()]
-            through = [name for name in links if self._may_write_through(name, files)]
-            notes = [self._about_link(name, name in through) for name in links]
-            self.draft.publish(written, removed, through)
-        if written and _names_own_files(pipeline):  # only now are they all in one place
+            written, warnings = self.draft.differences(), tuple[Finding, ...]()
+            if written or kept:
+                edited = [name for name in kept if name not in self._optional]
+                warnings = vouch_for(pipeline, self.draft.path, self.folder, edited)
+            if not self.is_check:
+                notes += self._move_in(written, removed, files)
+        if written and names_own_files(pipeline) and not self.is_check:  # now all are in one place
             found = check_paths([self.folder / pipeline.config_name], pipeline.release)
             warnings = tuple(finding for finding in found if finding.severity != "note")
+        saved = self.draft.saved
         notes += [
-            f"{name} was built from an earlier source, and is now {copy}; you may delete it"
-            for name, copy in self.draft.saved.items()
-            if name in stale
+            f"{name} was built from an earlier source, and is now {saved[name]}; you may delete it"
+            for name in sorted(stale & saved.keys())
+        ]
+        notes += [
+            f"your version of {name} stays, but nothing uses it any more"
+            for name in files.left_behind
+            if name not in removed
         ]
         return Generated(
             folder=self.folder,
             app_config=self.folder / pipeline.config_name,
             sources=len(pipeline.sources),
             bundles=bundles,
-            written=tuple(written),
+            written=_manifests_last({*written, *saved.values()} - {RECORD_NAME}),
             removed=tuple(removed),
             kept=tuple(kept),
             warnings=warnings,
-            saved=self.rescued
-            | {n: copy for n, copy in self.draft.saved.items() if n not in stale},
+            saved=self.draft.rescued | {n: copy for n, copy in saved.items() if n not in stale},
             notes=(*pipeline.notes, *notes),
         )
 
+    def _move_in(self, written: list[str], removed: list[str], files: Ownership) -> list[str]:
+        """Returns notes."""
+        self._check_inputs_survive([*written, *removed])
+        self._back_up_what_is_not_ours([*written, *removed], files)
+        for name, copy in self.draft.saved.items():
+            is_text = name.endswith((*_CONFIGS, ".ini", ".py"))
+            if name in self.private or (is_text and has_secret(read(self.draft.path / copy))):
+                self.draft.close(copy)
+        links = [name for name in (*written, *removed) if (self.folder / name).is_symlink()]
+        through = [name for name in links if self._may_write_through(name, files)]
+        notes = [self._about_link(name, name in through) for name in links]
+        notes += untrack(self.folder, self.draft.private.intersection(written))
+        self.draft.publish(
+            _manifests_last({*written, *self.draft.saved.values()}), removed, through
+        )
+        return notes
+
     def _hash(self, name: str) -> str | None:
         path = self.folder / name
+        if path.is_file() and is_as_filled(self.folder, name):  # it goes by its template's hash
+            return self.earlier(_TOP).files.get(name)
         return sha256(path) if path.is_file() else None
 
     def _generated_earlier(self) -> dict[str, str]:
@@ -180,7 +216,7 @@ class Publication:
 
     def _back_up_what_is_not_ours(self, going: list[str], files: Ownership) -> None:
         """Not even --force loses a file that no manifest vouches for."""
-        for name in going:
+        for name in (name for name in going if name not in NEVER_SAVED or name in files.dropped):
             found = files.found.get(name) or self._hash(name)
             ours = files.generated.get(name), files.new.get(name)
             if found and found not in ours and not self._is_recorded(name, found):
@@ -197,7 +233,7 @@ class Publication:
 
     def _may_write_through(self, name: str, files: Ownership) -> bool:
         """A linked model or list of labels may serve other folders too. A moved config does not."""
-        was_ours = name in files.generated or name.endswith(MANIFEST_NAME)
+        was_ours = name in (*files.generated, *NEVER_SAVED) or name.endswith(MANIFEST_NAME)
         is_config = name in self.draft.texts and not name.endswith(LABELS_NAME)
         return was_ours and is_config and (self.folder / name).is_file()
 
@@ -237,22 +273,11 @@ class Publication:
                 engines={**still, **manifest.engines},
                 settings=self.settings,
             )
+            if self.is_check:  # which dsgen wrote it, and what it noted for itself, do not count
+                before = self.earlier(part)
+                if replace(whole, generator=before.generator, cache=before.cache).says(before):
+                    continue
             self.draft.write(_joined(part, MANIFEST_NAME), whole.to_json())
-
-    def _validate(self, pipeline: Pipeline, kept: list[str]) -> tuple[Finding, ...]:
-        """dsgen vouches for what it plans. A fault in the user's own parts is only reported."""
-        findings, errors = [], []
-        for found in check_paths([self.draft.path], pipeline.release):
-            name = found.file.resolve().relative_to(self.draft.path)
-            findings.append(replace(found, file=self.folder / name, source=""))
-            if found.severity == "error" and not _is_theirs(found, name, pipeline):
-                errors.append(findings[-1])
-        if errors:
-            listed = "".join(f"\n  {error}" for error in errors)
-            edited = ", ".join(name for name in kept if name not in self._optional)
-            help = f"undo your edits of {edited}, or pass --force" if edited else errors[0].help
-            raise DsgenError(f"the configs would not work:{listed}", help)
-        return tuple(finding for finding in findings if finding.severity == "warning")
 
     def _inputs_among(self, names: Iterable[str]) -> list[str]:
         places = {p for i in self.inputs for p in (i.resolve(), i.parent.resolve() / i.name)}
@@ -268,22 +293,33 @@ class Publication:
 
 @contextmanager
 def publishing(
-    folder: Path, engine: EngineMode, force: bool, progress: Progress, *, is_new: bool
+    folder: Path,
+    engine: EngineMode,
+    force: bool,
+    progress: Progress,
+    *,
+    is_new: bool,
+    check: bool = False,
+    home: Path | None = None,
 ) -> Iterator[Publication]:
-    engine = checked_choice(engine, EngineMode)
+    """A new folder may take its secrets from the `.env` of `home`, or of the current folder."""
+    secrets = Secrets(folder, *[home or Path()] * is_new)
+    engine, is_new = "skip" if check else checked_choice(engine, EngineMode), is_new and not check
     if is_new:
         check_free(folder, force)
-    with concerning(folder), drafting(folder) as draft:
-        yield Publication(folder, draft, engine, force, progress, is_new)
+    with concerning(folder), drafting(folder, is_trial=check) as draft:
+        yield Publication(folder, draft, engine, force, progress, is_new, secrets, check)
 
 
 def check_free(folder: Path, force: bool) -> None:
     with concerning(folder):
         if folder.exists() and not folder.is_dir():
             raise DsgenError("this is a file", "name a folder to write to")
-        if not force:  # else `Publication` does it, and reports what it had to save
+        if not force:  # else `drafting` does it, and reports what it had to save
             finish_interrupted(folder)
-        entries = (path for path in folder.glob("*") if not path.name.startswith(".dsgen-"))
+        entries = (
+            path for path in folder.glob("*") if not path.name.startswith((".dsgen-", ENV_NAME))
+        )
         if not force and any(entries):
             help = "name another, or pass --force, which replaces only the files that dsgen writes"
             if (recipe := folder / RECIPE_NAME).is_file():
@@ -294,18 +330,8 @@ def check_free(folder: Path, force: bool) -> None:
             raise DsgenError("the folder exists and is not empty", help)
 
 
-def _names_own_files(pipeline: Pipeline) -> bool:
-    has_own = (m.is_as_is or m.preprocess_keys or m.options.tensor for m in pipeline.models)
-    return pipeline.is_project and bool(pipeline.app_keys or pipeline.broker or any(has_own))
-
-
-def _is_theirs(finding: Finding, name: Path, pipeline: Pipeline) -> bool:
-    as_is = {gie_group(n): model.name for n, model in enumerate(pipeline.models) if model.is_as_is}
-    groups = parse(Source(name, read_config_text(finding.file)), pipeline.release).groups.values()
-    group = next((g.name for g in reversed(list(groups)) if g.at.line <= finding.line), "")
-    is_missing = _names_own_files(pipeline) and finding.code.startswith(_ABOUT_FILES)
-    owned = map(name.is_relative_to, (*as_is.values(), *pipeline.files))
-    return is_missing or any(owned) or group in as_is
+def _manifests_last(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(names, key=lambda name: (name.endswith(MANIFEST_NAME), name)))
 
 
 def _joined(part: str, name: str) -> str:

@@ -12,7 +12,8 @@ from typing import Any, NoReturn
 import click
 
 from dsgen.cli.terminal import printable
-from dsgen.errors import DsgenError, near_match, unspellable, without_passwords
+from dsgen.errors import DsgenError, near_match, unspellable
+from dsgen.masking import masked
 from dsgen.version import __version__
 
 COMMANDS = (
@@ -64,7 +65,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            error.message = without_passwords(error.message)  # type: ignore[misc]
+            error.message = masked(error.message)  # type: ignore[misc]
             raise
         except BrokenPipeError:
             raise  # click ends quietly

@@ -94,7 +94,13 @@ def of_a_folder(function: F) -> F:
     sink = choice("--sink", Sink, "Where the video goes (default window).")
     help = "Format of the configs (default txt; yaml needs DeepStream 6.1)."
     syntax = choice("--config-format", ConfigFormat, help)
-    for flag in reversed((sources, source, sink, deepstream, engine, syntax, force)):
+    most = click.option(
+        "--max-sources",
+        type=click.IntRange(1, MAX_BATCH),
+        metavar="N",
+        help="Make the engine for N streams, so that adding a camera builds nothing.",
+    )
+    for flag in reversed((sources, most, source, sink, deepstream, engine, syntax, force, as_json)):
         function = flag(function)
     return function
 

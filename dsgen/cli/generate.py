@@ -11,8 +11,10 @@ from dsgen.cli.terminal import progress
 @click.argument("model", type=flags.PATH)
 @click.option("-o", "--output", type=flags.PATH, help="Folder to write (default NAME-deepstream).")
 @flags.of_a_folder
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if any file would change.")
+@click.option("--unset", multiple=True, metavar="FLAG", help="Drop a flag that the bundle stores.")
 @flags.model_options()
-def command(model: Path, **settings: Any) -> None:
+def command(model: Path, as_json: bool, **settings: Any) -> None:
     """Turn MODEL into a folder that DeepStream runs as it is.
 
     MODEL is an ONNX file, a TensorRT engine, a project's dsgen.ini, or a bundle's folder, which
@@ -31,4 +33,6 @@ def command(model: Path, **settings: Any) -> None:
     options = flags.take_model_options(settings)
     with progress() as report:
         result = generate(model, options=options, progress=report, **settings)
-    echo_summary(result)
+    echo_summary(result, as_json, settings["check"])
+    if settings["check"] and (result.written or result.removed):
+        raise SystemExit(1)

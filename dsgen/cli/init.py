@@ -47,7 +47,7 @@ def command(
     settings: dict[str, dict[str, object]] = {}
     for model, key, value in assignments:
         settings.setdefault(model, {})[key] = value
-    options = flags.take_model_options(rest)
+    options, as_json = flags.take_model_options(rest), rest.pop("as_json")
     with progress() as report:
         result = init(folder, models, options=options, settings=settings, progress=report, **rest)
-    echo_summary(result)
+    echo_summary(result, as_json)

@@ -2,12 +2,15 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import click
 
 from dsgen.bundle.report import Bundle, Generated
-from dsgen.cli.terminal import echo_rows
+from dsgen.cli.reports import as_row
+from dsgen.cli.terminal import echo_json, echo_rows
 from dsgen.manifest import MANIFEST_NAME
 from dsgen.plan.model import LABELS_NAME
 from dsgen.render.build_script import SCRIPT_NAME
@@ -16,7 +19,26 @@ _MOST_LISTED = 8
 _PREPROCESSING = ("color", "scale, mean, std", "resize")
 
 
-def echo_summary(result: Generated) -> None:
+def echo_summary(result: Generated, as_json: bool, is_check: bool = False) -> None:
+    if as_json:
+        echo_json(_as_json(result))
+    elif is_check:
+        rows = {"Would write": result.written, "Would remove": result.removed}
+        echo_rows(rows if any(rows.values()) else {"Checked": [f"{result.folder} is up to date"]})
+    else:
+        _echo_text(result)
+
+
+def _as_json(result: Generated) -> dict[str, Any]:
+    whole = asdict(replace(result, warnings=()))
+    whole["warnings"] = list(map(as_row, result.warnings))
+    for bundle, row in zip(result.bundles, whole["bundles"], strict=True):
+        for name, decision in bundle.decisions.items():
+            row["decisions"][name]["is_guess"] = decision.is_guess
+    return whole
+
+
+def _echo_text(result: Generated) -> None:
     for bundle in result.bundles:
         if result.recipe is None:
             echo_rows(_about_model(bundle, "--"))
@@ -32,7 +54,8 @@ def echo_summary(result: Generated) -> None:
             "Removed": [_listed(result.removed)] if result.removed else [],
             "Kept": [f"your version of {name} (delete it to get dsgen's)" for name in result.kept],
             "Saved": [f"your version of {name} as {copy}" for name, copy in result.saved.items()],
-            "Recipe": result.recipe_lines and ["for the same edits, add:", *result.recipe_lines],
+            "Recipe" if result.recipe else "Flags": result.recipe_lines
+            and ["for the same edits, add:", *result.recipe_lines],
             "Note": result.notes,
             "Warning": [f"{finding} ({finding.help})" for finding in result.warnings],
             "Next": list(_next_steps(result)),

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import click
 
+from dsgen.masking import masked
 from dsgen.progress import Progress, silent
 
 
@@ -18,9 +19,9 @@ def styled(text: str, colour: str | None = None, *, bold: bool = False) -> str:
 
 
 def printable(text: str) -> str:
-    """Text from a user's file, with what would steer the terminal or fail to encode spelt out."""
+    """A user's text without its secrets, and with what would steer the terminal spelt out."""
     unsafe = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]"
-    return re.sub(unsafe, lambda match: ascii(match[0])[1:-1], text)
+    return re.sub(unsafe, lambda match: ascii(match[0])[1:-1], masked(text))
 
 
 def echo_rows(rows: Mapping[str, Sequence[str]]) -> None:
@@ -33,7 +34,15 @@ def echo_rows(rows: Mapping[str, Sequence[str]]) -> None:
 
 
 def echo_json(data: object) -> None:
-    click.echo(json.dumps(data, indent=2, default=str))
+    click.echo(json.dumps(_without_secrets(data), indent=2))
+
+
+def _without_secrets(data: object) -> object:
+    if isinstance(data, Mapping):
+        return {key: _without_secrets(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return list(map(_without_secrets, data))
+    return data if data is None or isinstance(data, int | float) else masked(str(data))
 
 
 def echo_notes(notes: Sequence[str], indent: str = "") -> None:

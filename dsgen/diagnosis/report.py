@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from dsgen.errors import without_passwords
 from dsgen.logs.causes import Cause, causes_in
+from dsgen.masking import masked
 
 Status = Literal["passed", "warning", "failed", "not run", "absent"]
 
@@ -26,11 +26,11 @@ class Check:
 
     def explained(self, log: str) -> "Check":
         """The root cause's fix becomes the remedy."""
-        causes = tuple(cause for cause in causes_in(without_passwords(log)) if not cause.harmless)
+        causes = tuple(cause for cause in causes_in(masked(log)) if not cause.harmless)
         return replace(self, causes=causes, remedy=causes[0].fix if causes else self.remedy)
 
     def for_pasting(self) -> "Check":
-        detail, remedy = map(without_passwords, (self.detail, self.remedy))
+        detail, remedy = map(masked, (self.detail, self.remedy))
         return replace(self, detail=detail, remedy=remedy)
 
 

@@ -25,9 +25,10 @@ from dsgen.engine.request import BuildRequest, CannotBuildHere
 from dsgen.engine.running import run_engine
 from dsgen.engine.trtexec import Trtexec
 from dsgen.engine.verdict import first_error
-from dsgen.errors import DsgenError, without_passwords
+from dsgen.errors import DsgenError
 from dsgen.graph.runtime import CannotRun
 from dsgen.manifest import Manifest, read_manifest
+from dsgen.masking import masked
 from dsgen.model.engine_file.read import read_engine
 from dsgen.model.graph import Graph
 from dsgen.model.onnx.read import read_graph
@@ -47,7 +48,7 @@ class Bench:
 
     def failure(self, name: str, detail: str, remedy: str, log: str) -> Check:
         path = self.logs / f"{len(list(self.logs.iterdir())) + 1}-{name}.log"
-        path.write_bytes(without_passwords(log).encode(errors="replace"))
+        path.write_bytes(masked(log).encode(errors="replace"))
         return Check(name, "failed", detail, remedy, log=path).explained(log)
 
 

@@ -21,21 +21,33 @@ _FILES = "files"
 class Draft:
     """The files that `folder` is to have, prepared out of sight under `path`."""
 
-    def __init__(self, folder: Path, scratch: Path) -> None:
+    def __init__(self, folder: Path, scratch: Path, is_locked: bool) -> None:
         self.folder = folder
         self.path = scratch / _FILES
         self.saved: dict[str, str] = {}
         """The name of the copy of each file that is backed up."""
+        self.rescued: dict[str, str] = {}
+        """The same for files that were edited after a killed run."""
         self.texts: set[str] = set()
-        self._home = scratch.parent
+        self.private: set[str] = set()
+        self._home, self._is_locked = scratch.parent, is_locked
         self.path.mkdir()
 
-    def write(self, name: str, text: str, *, executable: bool = False) -> None:
+    def write(
+        self, name: str, text: str, *, executable: bool = False, private: bool = False
+    ) -> None:
         path = self.place(name)
         path.write_bytes(text.encode(errors="surrogateescape"))  # so LF, on every system
         self.texts.add(name)
+        if private:
+            self.close(name)
         if executable:
             set_mode(path, _executable(path.stat().st_mode))
+
+    def close(self, name: str) -> None:
+        """Only its owner may read the file, whatever the mode of the one that it replaces."""
+        self.private.add(name)
+        set_mode(self.path / name, 0o600)
 
     def keep(self, name: str) -> None:
         """Take a file over from the folder as it is."""
@@ -58,17 +70,27 @@ class Draft:
     def differences(self) -> list[str]:
         """The draft's files that the folder lacks, or has with other contents."""
         files = (path.relative_to(self.path) for path in self.path.rglob("*") if path.is_file())
-        return sorted(n.as_posix() for n in files if not _is_same(self.path / n, self.folder / n))
+        return sorted(name for name in map(Path.as_posix, files) if not self._is_same(name))
+
+    def _is_same(self, name: str) -> bool:
+        new, old = self.path / name, self.folder / name
+        if not old.is_file():
+            return False
+        new_mode, old_mode = new.stat().st_mode, old.stat().st_mode
+        is_open = name in self.private and old_mode & ~new_mode & 0o077
+        if is_open or new_mode & ~old_mode & stat.S_IXUSR:
+            return False
+        return new.samefile(old) or filecmp.cmp(new, old, shallow=False)
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
-        """Keep other runs from publishing, so that what is read from the folder stays true."""
+        """A folder that was not there at the start could not be locked then."""
         with ExitStack() as locks:
-            if not self.folder.is_dir():
+            if not self._is_locked:
                 locks.enter_context(locked(self._home))
-            if self.folder.is_dir():  # by now another run may have made it
-                locks.enter_context(locked(self.folder))
-                recover(self.folder)
+                if self.folder.is_dir():  # by now another run has made it
+                    locks.enter_context(locked(self.folder))
+                    recover(self.folder)
             yield
 
     def publish(
@@ -83,13 +105,22 @@ class Draft:
         elif changed or removed:
             for name in {*changed} - {*self.saved.values()}:
                 _inherit(self.path / name, self.folder / name)
+            for name in self.private:
+                set_mode(self.path / name, 0o600)
             commit(self.folder, {name: self.path / name for name in changed}, removed, through)
 
 
 @contextmanager
-def drafting(folder: Path) -> Iterator[Draft]:
-    """Nothing is left behind unless the draft is published."""
+def drafting(folder: Path, is_trial: bool = False) -> Iterator[Draft]:
+    """Nothing is left behind unless the draft is published, which that of a trial cannot be.
+
+    The folder is locked throughout, so that what a run has read from it stays true.
+    """
     folder = resolved(folder)
+    if is_trial:
+        with tempfile.TemporaryDirectory(prefix=_PREFIX) as elsewhere:
+            yield Draft(folder, resolved(Path(elsewhere)), is_locked=True)
+        return
     home = next(parent for parent in (*folder.parents, folder) if parent.exists())
     if folder.is_dir() and (os.path.ismount(folder) or not os.access(home, os.W_OK)):
         home = folder
@@ -101,7 +132,11 @@ def drafting(folder: Path) -> Iterator[Draft]:
             stack.callback(_remove_if_abandoned, scratch)
             stack.enter_context(locked(scratch))
             stack.callback(shutil.rmtree, scratch / _FILES, ignore_errors=True)
-        yield Draft(folder, scratch)
+        draft = Draft(folder, scratch, is_locked=folder.is_dir())
+        if folder.is_dir():
+            stack.enter_context(locked(folder))
+            draft.rescued = recover(folder)
+        yield draft
 
 
 def finish_interrupted(folder: Path) -> dict[str, str]:
@@ -121,14 +156,7 @@ def _remove_if_abandoned(scratch: Path) -> None:
         scratch.rmdir()
 
 
-def _is_same(new: Path, old: Path) -> bool:
-    if not old.is_file() or new.stat().st_mode & ~old.stat().st_mode & stat.S_IXUSR:
-        return False
-    return new.samefile(old) or filecmp.cmp(new, old, shallow=False)
-
-
 def _inherit(new: Path, old: Path) -> None:
-    """A config that its owner has closed to others may hold a camera's password."""
     copy_owner(next(path for path in (old, *old.parents) if path.exists()), new)
     if old.is_file():
         mode = old.stat().st_mode

@@ -64,7 +64,7 @@ def adopt(
     with publishing(folder, engine, force, progress, is_new=True) as out:
         out.inputs += configs
         with concerning(top.path):
-            adoption = Adoption(setup, Carrier(top.folder, mapping), out)
+            adoption = Adoption(setup, Carrier(top.folder, mapping, out.secrets), out)
             text = render_whole_recipe(adoption.recipe(release.value, as_is, bool(deepstream)))
         adoption.copy_files()
         try:

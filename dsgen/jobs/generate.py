@@ -25,34 +25,41 @@ def generate(
     output: StrPath | None = None,
     *,
     sources: int | None = None,
+    max_sources: int | None = None,
     uris: str | Sequence[str] = (),
     sink: Sink | None = None,
     deepstream: str | None = None,
     config_format: ConfigFormat | None = None,
     options: ModelOptions | None = None,
     engine: EngineMode = "auto",
+    unset: str | Sequence[str] = (),
     force: bool = False,
+    check: bool = False,
     progress: Progress = silent,
 ) -> Generated:
     """Write a bundle for an ONNX file or an engine, or bring a bundle or a project up to date.
 
-    A bundle's folder keeps what it was made with, and the arguments change that. A recipe says
-    everything itself, so only `engine` and `force` go with it.
+    A bundle's folder keeps what it was made with, and the arguments change that; `unset` names
+    flags to drop. A recipe says everything itself, so only `engine`, `force` and `check` go with
+    it. With `check` nothing is written: `written` and `removed` tell what would be.
     """
     model, options = Path(model), options or ModelOptions()
     uris = [uris] if isinstance(uris, str) else uris
+    unset = [name.lstrip("-") for name in ([unset] if isinstance(unset, str) else unset)]
     if model.suffix.lower() == ".ini":
-        if any((output, sources, uris, sink, deepstream, config_format, options.given())):
+        given = output, sources, max_sources, uris, sink, deepstream, config_format, unset
+        if any(given) or options.given():
             help = "edit the recipe; only --engine and --force go with it"
             raise DsgenError("a recipe holds its own settings", help, model)
         lines, problems = read_lines(model), Problems(model)
-        with publishing(model.parent, engine, force, progress, is_new=False) as out:
-            return produce(read_recipe(lines, model.parent, problems), problems, out)
+        with publishing(model.parent, engine, force, progress, is_new=False, check=check) as out:
+            return produce(read_recipe(lines, model.parent, problems, out.secrets), problems, out)
     with concerning(model):
         flags = Flags(
             model=model,
             options=options,
             sources=sources,
+            max_sources=max_sources,
             uris=tuple(map(anchored, uris)),
             sink=sink and checked_choice(sink, Sink),
             deepstream=deepstream,
@@ -62,10 +69,12 @@ def generate(
         if (place / RECIPE_NAME).is_file():
             raise DsgenError("this is a project", f"name its recipe, {place / RECIPE_NAME}")
         home = place if (place / MANIFEST_NAME).is_file() else None
+        if unset and not home:
+            raise DsgenError("only a bundle stores flags", "name its folder in the model's place")
     for path in filter(None, (options.labels, options.pictures) if home else (model,)):
         with concerning(path):
             path.stat()
     folder = Path(output or home or f"{model.stem}-deepstream")
     is_new = home is None or resolved(home) != resolved(folder)
-    with publishing(folder, engine, force, progress, is_new=is_new) as out:
-        return write_bundle(flags, home, out)
+    with publishing(folder, engine, force, progress, is_new=is_new, check=check, home=home) as out:
+        return write_bundle(flags, home, unset, out)

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from dsgen.bundle.originals import copied_model, sections_for, write_project
+from dsgen.bundle.originals import copied_model, read_new, sections_for, write_project
+from dsgen.bundle.produce import prepare_models
 from dsgen.bundle.publication import publishing
 from dsgen.bundle.report import Generated
 from dsgen.deepstream.releases import choose_release
@@ -19,6 +20,7 @@ from dsgen.options import (
     StrPath,
 )
 from dsgen.plan.engine_fit import release_of_engine
+from dsgen.plan.parents import choose_parents
 from dsgen.prepare.describe import read_model
 from dsgen.progress import Progress, silent
 from dsgen.recipe.sources import anchored
@@ -31,6 +33,7 @@ def init(
     models: StrPath | Sequence[StrPath],
     *,
     sources: int | None = None,
+    max_sources: int | None = None,
     uris: str | Sequence[str] = (),
     sink: Sink | None = None,
     deepstream: str | None = None,
@@ -61,20 +64,34 @@ def init(
     pipeline = {
         "deepstream": release.value,
         "sources": sources if uris else sources or 1,
+        "max_sources": max_sources,
         "output": sink or "window",
         "config_format": config_format or "txt",
         "python_script": "yes" if python_script else "no",
     }
     with publishing(folder, engine, force, progress, is_new=True) as out:
         progress("copying the models")
-        text = render_recipe(
-            {key: str(value) for key, value in pipeline.items() if value is not None},
-            {f"stream{number}": anchored(uri) for number, uri in enumerate(uris)},
-            {name: copied_model(info, name, sections[name], out) for name, info in infos.items()},
-        )
-        result = write_project(text, out)
-    # From now on the recipe states the release, but this run may have guessed it.
-    primary, *others = result.bundles
-    chosen = release.shown(primary.decisions["deepstream"].value)
-    primary = replace(primary, decisions={**primary.decisions, "deepstream": chosen})
-    return replace(result, bundles=(primary, *others))
+        keys = {key: str(value) for key, value in pipeline.items() if value is not None}
+        streams = {
+            f"stream{n}": out.secrets.lifted(anchored(uri), f"stream{n}")
+            for n, uri in enumerate(uris)
+        }
+        tree = {name: copied_model(info, name, sections[name], out) for name, info in infos.items()}
+        recipe, problems = read_new(render_recipe(keys, streams, tree), out)
+        prepared = prepare_models(recipe, problems, out)
+        problems.check()
+        networks = {section[-1]: model.network for section, model in prepared.items()}
+        decided = {name: {"parent": parent} for name, parent in choose_parents(networks).items()}
+        for name in list(infos)[1:]:
+            if "parent" in tree[name]:
+                decided.pop(name, None)
+            parent = decided[name]["parent"].value if name in decided else next(iter(infos))
+            tree[name] = {"file": tree[name]["file"], "parent": parent, **tree[name]}
+        result = write_project(render_recipe(keys, streams, tree), out, prepared)
+    # From now on the recipe states these, but this run may have guessed them.
+    decided[next(iter(infos))] = {"deepstream": release.shown(f"DeepStream {release.value}")}
+    bundles = (
+        replace(each, decisions={**each.decisions, **decided.get(each.folder.name, {})})
+        for each in result.bundles
+    )
+    return replace(result, bundles=tuple(bundles))

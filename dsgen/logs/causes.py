@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from dsgen.deepstream.releases import NEWEST_KNOWN, Release
-from dsgen.errors import without_passwords
 from dsgen.findings import Finding
 from dsgen.logs.signs import NO_ENGINE, NO_MODEL, SIGNS, Sign, Weight
 from dsgen.logs.text import Hit, Line, Log
+from dsgen.masking import masked
 
 _WANTED = re.compile(
     r"(?:file path|from file|backend context) ?: *(.{1,4096}?) (?:open error|failed)"
@@ -183,7 +183,7 @@ def _saved_elsewhere(text: str) -> Found | None:
 
 
 def _cause(sign: Sign, hit: Hit, log: Log, release: Release | None) -> Cause:
-    name = without_passwords(hit.wildcard.replace("\\n", " ").strip("\"'`: "))[-120:] or "it"
+    name = masked(hit.wildcard.replace("\\n", " ").strip("\"'`: "))[-120:] or "it"
     cause, fix = (text.replace("{}", name) for text in (sign.cause, sign.fix))
     if release and release < NEWEST_KNOWN:
         fix = _TAKES_A_RELEASE.sub(rf"`\1 --deepstream {release}`", fix)

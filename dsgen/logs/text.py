@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from dsgen.deepstream.releases import RELEASES, Release
-from dsgen.errors import without_passwords
+from dsgen.masking import masked
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _PREAMBLE = re.compile(r".{0,400}?\[UID = \d+\]: ")
@@ -79,7 +79,7 @@ class Log:
             begin = preamble.end()
         begin = max(begin, offset - _MAX_EXCERPT // 2)
         excerpt = self.text[begin : begin + _MAX_EXCERPT].partition("\n")[0].strip()
-        return Line(self.text.count("\n", 0, offset) + 1, without_passwords(excerpt))
+        return Line(self.text.count("\n", 0, offset) + 1, masked(excerpt))
 
     def has_loaded_a_model_after(self, offset: int) -> bool:
         return self.folded.find(_LOADED, offset) >= 0

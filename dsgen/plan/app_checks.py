@@ -19,6 +19,10 @@ def check_release(recipe: Recipe, problems: Problems) -> None:
         if recipe.config_format == "yaml" and not release.reads_yaml:
             cause = f"DeepStream {release} reads no YAML configs"
             raise DsgenError(cause, "use txt, or DeepStream 6.1 or later")
+    with problems.noting(("pipeline",), "max_sources"):
+        if (count := len(recipe.sources)) > recipe.batch:
+            cause = f"there are {count} sources, and the most is set to {recipe.batch}"
+            raise DsgenError(cause, "raise it; the engines are then built again")
     if recipe.broker:
         with problems.noting(("broker",), "url"):
             _check_broker(recipe.broker, release)

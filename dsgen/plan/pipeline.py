@@ -58,7 +58,7 @@ class Pipeline(Recipe):
     def _about_sources(self) -> Iterator[str]:
         first = self.sources[0]
         why = "deepstream-app outlives a source's error only where source 0 is an RTSP camera"
-        if first.was_moved:
+        if first.place:
             name = f"`{first.name}`" if first.name else "the first RTSP camera"
             way_out = "; `keep_order = yes` undoes that" if first.name else ""
             yield f"{name} is moved to source 0, since {why}{way_out}"
@@ -89,8 +89,8 @@ class Pipeline(Recipe):
             yield "without a tracker, the objects in the broker's messages have no track ids"
         if self.broker and self.analytics:
             yield "deepstream-app draws the counts of lines and zones, but does not send them"
-        if self.broker and self.broker.protocol == "kafka" and self.broker.user:
-            yield "Kafka's login is SASL/PLAIN without TLS, unless [[adapter]] sets `proto-cfg`"
+        if self.broker and self.broker.password and not self.broker.has_tls:
+            yield f"this {self.broker.protocol} connection has no TLS, so the network can read it"
         if self.tracker and self.tracker.reid:
             yield "start deepstream-app in the project's folder: the tracker's paths start there"
 

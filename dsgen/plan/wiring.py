@@ -92,7 +92,8 @@ class Planner:
 
     def _place(self, model: ModelRecipe, classes: Classes, engine_batch: int | None) -> Gie:
         recipe, self._classes[model.name] = self._recipe, classes
-        sources, regions = len(recipe.sources), sum(map(len, recipe.regions.values()))
+        sources, regions = recipe.batch, sum(map(len, recipe.regions.values()))
+        regions += sources - len(recipe.sources) if regions else 0
         objects = min(max(_OBJECTS_PER_SOURCE * sources, _FEWEST_OBJECTS), _MOST_OBJECTS)
         usual = (engine_batch or objects) if model.parent else regions or sources
         return Gie(

@@ -1,8 +1,6 @@
 """The graph that a bundle gets, and the record of what was learnt."""
 
 from dataclasses import replace
-from io import BytesIO
-from pathlib import Path
 
 from dsgen.model.graph import Graph
 from dsgen.plan.spec import ModelSpec, Network
@@ -50,16 +48,3 @@ def finish(
         changes=(*model.changes, *changes),
         notes=(*notes, *parser_warnings(graph, evidence.release)),
     ), graph
-
-
-def picture_for_doctor(own: Path | None = None) -> bytes:
-    from PIL import Image
-
-    from dsgen.emulation.pictures import read_picture
-    from dsgen.graph.scenes import scene
-
-    picture = read_picture(own) if own else Image.fromarray(scene(180, 320))
-    picture.thumbnail((960, 960))
-    picture.info.clear()  # such as where it was taken
-    picture.save(file := BytesIO(), "PNG")
-    return file.getvalue()

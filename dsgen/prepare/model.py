@@ -21,9 +21,8 @@ from dsgen.model.info import ModelInfo
 from dsgen.model.onnx.constants import weights_of
 from dsgen.model.quantisation import unbuildable
 from dsgen.options import ModelOptions
-from dsgen.plan.model import PICTURE_NAME
 from dsgen.plan.spec import Network
-from dsgen.prepare.finish import finish, picture_for_doctor
+from dsgen.prepare.finish import finish
 from dsgen.prepare.recognise import recognise
 from dsgen.prepare.rewrite import BatchedModel, batched
 from dsgen.prepare.tuning_result import TuningResult
@@ -47,8 +46,6 @@ class PreparedModel:
     """The user's files that were read, the model first."""
     manifest: Manifest
     """With the fields by which a later run knows this model again."""
-    picture: bytes | None = None
-    """A PNG for `dsgen doctor`. None where the earlier one is still right."""
 
 
 def prepare_model(
@@ -74,11 +71,11 @@ def prepare_model(
     facts = [[path.name for path in inputs], hashes, settings, fingerprint, fingerprint and to_int8]
     key = hashlib.sha256(json.dumps([_own_code(), facts]).encode()).hexdigest()
     is_known = earlier and info.graph and earlier.cache.get("key") == key
-    network, graph, picture = _recalled(earlier if is_known else None), None, None
+    network, graph = _recalled(earlier if is_known else None), None
     if network is None:
         with concerning(info.path):
             model = batched(info, side_files, options, release, progress)
-            network, graph, tuned, picture = _shaped(model, found, tuned, to_int8, progress)
+            network, graph, tuned = _shaped(model, found, tuned, to_int8, progress)
         tuned = tuned and replace(tuned, model_sha256=hashes[0], fingerprint=fingerprint)
     # Always through JSON, so that a second run cannot differ from the first.
     stored = json.loads(msgspec.json.encode(network))
@@ -93,7 +90,7 @@ def prepare_model(
         cache={"key": key, "settings": settings, "beside": names, "network": stored},
         pictures=json.loads(msgspec.json.encode(tuned or {})),
     )
-    return PreparedModel(network, info, graph, inputs, manifest, picture)
+    return PreparedModel(network, info, graph, inputs, manifest)
 
 
 def _shaped(
@@ -102,23 +99,22 @@ def _shaped(
     tuned: TuningResult | None,
     to_int8: bool,
     progress: Progress,
-) -> tuple[Network, Graph | None, TuningResult | None, bytes | None]:
+) -> tuple[Network, Graph | None, TuningResult | None]:
     """The steps in their order. What pictures showed earlier counts where there are none now."""
     progress("recognising the model")
-    own, sample = None, []
+    sample = []
     if found or tuned:
         from dsgen.evidence.measuring import readable
         from dsgen.prepare.tune import Tuning
 
         tuning = Tuning(model)
-        tuned, own = tuning.learn(found, progress) if found else (tuned or TuningResult(), None)
+        tuned = tuning.learn(found, progress) if found else tuned or TuningResult()
         spec = tuning.spec(tuned)
         sample = readable(found, found.pictures, _FOR_OVERFLOWS) if found else []
     else:
         spec = recognise(model.evidence)
-    picture = None if tuned and not found else picture_for_doctor(own)
     if model.evidence.graph is None:
-        return *finish(model, spec), None, picture
+        return *finish(model, spec), None
     from dsgen.prepare.fp16 import guarded, large_values, with_safe_norms
 
     model = with_safe_norms(model)
@@ -131,15 +127,14 @@ def _shaped(
     assert graph
     progress("checking the model for FP16")
     large = large_values(model, spec, graph, sample)
-    if found and tuned and own:
+    if found and tuned:
         notes = [*dict.fromkeys(found.notes)]
         more = [f"and {len(notes) - _MOST_NOTES} more"] * (len(notes) > _MOST_NOTES)
-        copied = f"{PICTURE_NAME}, which `dsgen doctor` tests with, is a copy of {own.name}"
-        notes = [*tuned.notes, *notes[:_MOST_NOTES], *more, copied]
+        notes = [*tuned.notes, *notes[:_MOST_NOTES], *more]
         tuned = replace(tuned, overflows=tuple(sorted(large)), notes=tuple(notes))
     if tuned:
         network, large = network.noted(*tuned.notes), {*large, *tuned.overflows}
-    return *guarded(network, graph, large), tuned, picture
+    return *guarded(network, graph, large), tuned
 
 
 def as_it_was(

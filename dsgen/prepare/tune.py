@@ -65,8 +65,7 @@ class Tuning:
         spec = spec_of(self._clues, match, learnt.applied_to(prior))
         return replace(spec, family=learnt.family) if start and learnt.family else spec
 
-    def learn(self, found: Collection, progress: Progress) -> tuple[TuningResult, Path]:
-        """With a picture that the model does well on, as far as that is known."""
+    def learn(self, found: Collection, progress: Progress) -> TuningResult:
         starts, truths, obstacles = list[Start](), list[Truth](), list[str]()
         for start in self._starts():
             try:
@@ -89,11 +88,11 @@ class Tuning:
             if is_above_chance(result, 0.05 if is_known else 0.25):
                 learnt = _from_rounds(starts, best, rounds, result, is_known)
                 notes = (*truths[best.reading].notes, *learnt.notes, _advice(result))
-                return replace(learnt, notes=notes), trials.sample[int(result.merits.argmax())]
+                return replace(learnt, notes=notes)
             obstacles = [f"no preprocessing makes the model fit the labels (at best {result})"]
         sample = readable(found, found.pictures, _UNLABELLED_SAMPLE)
         note = f"the guesses stay guesses: {(obstacles or ['the labels are not used'])[0]}"
-        return replace(self._without_labels(sample), notes=(note,)), sample[0]
+        return replace(self._without_labels(sample), notes=(note,))
 
     @cached_property
     def _understood(self) -> Start | DsgenError:

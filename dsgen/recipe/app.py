@@ -16,6 +16,7 @@ from dsgen.deepstream.app.keys import (
 )
 from dsgen.deepstream.infer.keys import KEYS
 from dsgen.recipe.passthrough import KeyChecker, as_deepstream_spells, folded
+from dsgen.recipe.sources import VideoSource, numbers_of
 
 _SOURCES = "source source-attr-all"
 _MODELS = f"{PRIMARY} {SECONDARY}"
@@ -62,22 +63,44 @@ def owner_of(group: str, key: str) -> str | None:
     return _OWNED.get((group, key)) or _OWNED.get((kind_of_group(group) or "", key))
 
 
+def _number(word: str, sources: Sequence[VideoSource]) -> str:
+    return str(next(iter(numbers_of(word, sources)), word))
+
+
+def _group_for(typed: str, sources: Sequence[VideoSource]) -> str:
+    name = folded(typed)
+    if numbered := re.fullmatch(r"(source|dewarper)([0-9]+)", name):
+        return numbered[1] + _number(numbered[2], sources)
+    is_group = re.sub(r"[0-9]+$", "", name) in APP_KEYS
+    numbers = [] if is_group else numbers_of(typed, sources)
+    return "source" if numbers[1:] else f"source{numbers[0]}" if numbers else name
+
+
 class AppChecker(KeyChecker):
-    def groups(self, given: Mapping[str, Mapping[str, str]]) -> dict[str, dict[str, str]]:
+    def groups(
+        self, given: Mapping[str, Mapping[str, str]], sources: Sequence[VideoSource] = ()
+    ) -> dict[str, dict[str, str]]:
+        """Under deepstream-app's names. What is meant for a source follows it to its number."""
         checked: dict[str, dict[str, str]] = {}
         for typed, keys in given.items():
-            section, name = ("app", typed), folded(typed)
+            section, name = ("app", typed), _group_for(typed, sources)
             if name in checked:
                 self.problems.add(section, "", f"`{name}` is already there")
             elif self._is_group(name, section):
-                checked[name] = self.keys(name, keys, section)
+                checked[name] = self.keys(name, keys, section, sources)
                 is_new_sink = kind_of_group(name) == "sink" and name != "sink0"
                 if is_new_sink and "type" not in map(str.casefold, keys):
                     kinds = "1 no output, 2 a window, 3 a file, 4 RTSP"
                     self.problems.add(section, "type", f"a further sink needs one: {kinds}")
         return checked
 
-    def keys(self, group: str, given: Mapping[str, str], section: Sequence[str]) -> dict[str, str]:
+    def keys(
+        self,
+        group: str,
+        given: Mapping[str, str],
+        section: Sequence[str],
+        sources: Sequence[VideoSource] = (),
+    ) -> dict[str, str]:
         kind, checked = kind_of_group(group) or "", {}
         spellings = {name.casefold(): name for name in APP_KEYS[kind]}
         for typed, text in given.items():
@@ -85,6 +108,8 @@ class AppChecker(KeyChecker):
             if (known := app_key(kind, name)) is None:
                 self._unknown(kind, name, section, typed)
                 continue
+            if name == "source-id" or (name == "sub-batches" and ":" not in text):
+                text = re.sub(r"[^,;\s]+", lambda word: _number(word[0], sources), text)
             value = as_deepstream_spells(known.key, text)
             if reason := owner_of(group, name):
                 self.problems.add_owned(section, typed, reason)
@@ -97,6 +122,11 @@ class AppChecker(KeyChecker):
                 is_folder = name.endswith("-dir")
                 paths = (self.files.checked(part, section, typed, is_folder) for part in parts)
                 checked[name] = ";".join(paths)
+            elif name.endswith("conn-str"):
+                with self.problems.noting(section, typed):
+                    checked[name] = self.secrets.marked(
+                        self.secrets.lifted_value(name, value, group)
+                    )
             else:
                 checked[name] = value
         return checked

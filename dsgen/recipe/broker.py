@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from dsgen.deepstream.releases import INSTALL_LINK
 from dsgen.errors import DsgenError
+from dsgen.recipe.fill_secrets import VARIABLE
+from dsgen.recipe.secrets import Secrets, mark
 
 ADAPTER_NAME, CONVERTER_NAME = "config_broker.txt", "config_messages.txt"
 _LONGEST_FIELD = 250  # the adapters copy into buffers of 255
@@ -52,6 +54,41 @@ class Broker:
     @property
     def library(self) -> str:
         return f"{INSTALL_LINK}/lib/libnvds_{self.protocol}_proto.so"
+
+    @property
+    def has_tls(self) -> bool:
+        is_kafkas = "security.protocol=sasl_ssl" in self.adapter_keys.get("proto-cfg", "")
+        return is_kafkas or self.adapter_keys.get("enable-tls") == "1"
+
+
+def with_account(url: str, secrets: Secrets) -> Broker:
+    """The user and the password are marks, which are filled into a private file."""
+    url = secrets.lifted(url.strip(), "broker")
+    broker = broker_of(secrets.expanded(url))
+    if not VARIABLE.search(url):
+        return broker
+    has_plain_user = f"://{quote(broker.user)}:" in url
+    user = broker.user if has_plain_user else broker.user and mark("user", url)
+    return replace(broker, user=user, password=broker.password and mark("password", url))
+
+
+def kafka_keys(broker: Broker, given: Mapping[str, str]) -> dict[str, str]:
+    """The user's settings with the login, over TLS unless they ask for clear text."""
+    login = {"security.protocol": "ssl", "sasl.mechanisms": "PLAIN"}
+    login |= {"sasl.username": broker.user, "sasl.password": broker.password}
+    keys = {}
+    for key in ("proto-cfg", "producer-proto-cfg"):
+        items = (item.partition("=") for item in given.get(key, "").split(";") if item.strip())
+        settings = {name.strip(): value.strip() for name, _, value in items}
+        if broker.user and key == "proto-cfg":
+            mechanism = settings.pop("sasl.mechanism", "PLAIN")  # librdkafka's other name
+            settings = login | {"sasl.mechanisms": mechanism} | settings
+        if broker.user and (protocol := settings.get("security.protocol")):
+            # Without SASL, librdkafka would leave the account out.
+            settings["security.protocol"] = "sasl_" + protocol.lower().removeprefix("sasl_")
+        if settings:  # the adapter wants quotes, which a recipe takes off
+            keys[key] = '"' + ";".join(map("=".join, settings.items())) + '"'
+    return keys
 
 
 def broker_of(url: str) -> Broker:
@@ -98,5 +135,8 @@ def _check_parts(broker: Broker) -> None:
         raise DsgenError(cause, "use another account")
     if broker.protocol == "redis" and broker.user not in ("", "default"):
         raise DsgenError("DeepStream's Redis adapter takes no user", "write redis://:password@...")
+    if broker.protocol == "redis" and re.search("[ %]", broker.password):
+        cause = "DeepStream's Redis adapter sends the password as a format string, "
+        raise DsgenError(cause + "so one with a blank or `%` cannot work", "use another password")
     if broker.protocol in ("kafka", "amqp") and bool(broker.user) != bool(broker.password):
         raise DsgenError(f"{broker.protocol} needs a user and a password, or neither", "give both")

@@ -10,6 +10,7 @@ from dsgen.deepstream.syntax.key import Key
 from dsgen.recipe.key_table import OWNED, PLACE_KEYS
 from dsgen.recipe.paths import TargetFiles
 from dsgen.recipe.problems import Problems
+from dsgen.recipe.secrets import Secrets
 
 EVERY_FRAME = ("secondary-reinfer-interval", "0")
 """`interval = 0` means nvinfer's default, so a recipe asks for this by nvinfer's own key."""
@@ -25,6 +26,7 @@ class KeyChecker:
     yaml: bool
     files: TargetFiles
     problems: Problems
+    secrets: Secrets
 
     def nvinfer_keys(
         self, given: Mapping[str, str], section: Sequence[str], owned: Container[str] = OWNED

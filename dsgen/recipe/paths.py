@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dsgen.errors import near_match
 from dsgen.options import typed_path
+from dsgen.recipe.fill_secrets import SUFFIX
 from dsgen.recipe.problems import Problems
 
 
@@ -41,6 +42,10 @@ class TargetFiles:
         if name.startswith("~") or name.split("/")[0] == "..":
             cause = "DeepStream reads this on the target: copy it into the project's folder, "
             self._problems.add(section, key, cause + "or give its full path there")
-        elif may_be_missing or existing_file(self._root, name, section, key, self._problems):
+        elif (
+            may_be_missing
+            or (self._root / (name + SUFFIX)).is_file()
+            or existing_file(self._root, name, section, key, self._problems)
+        ):
             self.in_project.append(name)
         return name

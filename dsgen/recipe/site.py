@@ -8,10 +8,10 @@ from typing import Any
 from dsgen.options import MAX_BATCH, names
 from dsgen.recipe.app import AppChecker
 from dsgen.recipe.areas import Analytics, Region, Size, line_of, region_of, zone_of
-from dsgen.recipe.broker import PROTOCOLS, Broker, broker_of
+from dsgen.recipe.broker import PROTOCOLS, Broker, kafka_keys, with_account
 from dsgen.recipe.passthrough import folded
 from dsgen.recipe.problems import Problems
-from dsgen.recipe.sources import VideoSource
+from dsgen.recipe.sources import VideoSource, numbers_of
 
 Sections = Mapping[str, Mapping[str, str]]
 BROKER_SINK = "sink1"
@@ -20,16 +20,18 @@ FROM_URL = ("type", "enable", "topic", "msg-broker-conn-str", "msg-broker-config
 _NAME = re.compile(r"\w(?:[\w .-]{0,58}\w)?")
 
 
-def read_broker(keys: Mapping[str, Any], app: AppChecker, problems: Problems) -> Broker | None:
+def read_broker(
+    keys: Mapping[str, Any], sources: Sequence[VideoSource], app: AppChecker, problems: Problems
+) -> Broker | None:
     if keys["url"] is None:
         if any(keys.values()) and not problems.has(("broker",), "url"):
             problems.add(("broker",), "url", "the broker is not named")
         return None
-    sink = app.keys(BROKER_SINK, keys["sink"], ("broker", "sink"))
+    sink = app.keys(BROKER_SINK, keys["sink"], ("broker", "sink"), sources)
     for key in sink.keys() & FROM_URL:
         problems.add_owned(("broker", "sink"), key, "it follows from `url`")
     with problems.noting(("broker",), "url"):
-        broker = broker_of(keys["url"])
+        broker = with_account(keys["url"], app.secrets)
         known = PROTOCOLS[broker.protocol].keys.split()
         adapter = {folded(key): v for key, v in keys["adapter"].items()}
         for key in (key for key in adapter if key not in known):
@@ -38,8 +40,10 @@ def read_broker(keys: Mapping[str, Any], app: AppChecker, problems: Problems) ->
             else:
                 what = f"key of the {broker.protocol} adapter"
                 problems.add_unknown(("broker", "adapter"), key, what, key, known)
-        # The Kafka adapter wants these in quotes, which a recipe takes off.
-        adapter |= {key: f'"{v}"' for key, v in adapter.items() if key.endswith("proto-cfg")}
+        for key, text in adapter.items():
+            adapter[key] = app.secrets.marked(app.secrets.lifted(text, "broker"))
+        if broker.protocol == "kafka":
+            adapter |= kafka_keys(broker, adapter)
         return replace(broker, every=keys["every"] or 1, adapter_keys=adapter, sink_keys=sink)
     return None
 
@@ -99,12 +103,7 @@ def _by_source(
     taken: set[int] = set()
     for name, keys in given.items():
         section = (heading, name)
-        numbers = (
-            [i for i, source in enumerate(sources) if source.name == name]
-            or [i for i, s in enumerate(sources) if s.name.casefold() == name.casefold()]
-            or [i for i in range(len(sources)) if str(i) == name]
-        )
-        if not numbers:
+        if not (numbers := numbers_of(name, sources)):
             known = dict.fromkeys(source.name or str(i) for i, source in enumerate(sources))
             problems.add_unknown(section, "", "source", name, list(known))
         elif taken.intersection(numbers):

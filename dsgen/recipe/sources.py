@@ -11,10 +11,11 @@ from dsgen.deepstream.vocabulary import SourceType
 from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError
 from dsgen.options import MAX_BATCH, typed_path
+from dsgen.recipe.fill_secrets import IN_A_URI, VARIABLE
+from dsgen.recipe.secrets import Secrets, mark
 
 MAX_URI = 1000  # deepstream-app's YAML reader cuts at 1023
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]+)://")
-_RESERVED = "%/:?#[]@!$&'()*+,;=~"
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,9 @@ class VideoSource:
     uri: str = ""
     device: int = 0
     name: str = ""
-    was_moved: bool = False
-    """It is the first, though the user named it later."""
-
-    @property
-    def is_live(self) -> bool:
-        return not self.uri.startswith(("file:", "http:", "https:"))
+    place: int = 0
+    """Its number in the order in which the user named the sources."""
+    is_live: bool = True
 
     @property
     def address(self) -> str:
@@ -37,7 +35,8 @@ class VideoSource:
         return self.uri or devices[self.type].format(self.device)
 
 
-SAMPLE = VideoSource(SourceType.URI, f"file://{INSTALL_LINK}/samples/streams/sample_1080p_h264.mp4")
+_SAMPLE_URI = f"file://{INSTALL_LINK}/samples/streams/sample_1080p_h264.mp4"
+SAMPLE = VideoSource(SourceType.URI, _SAMPLE_URI, is_live=False)
 
 
 def source_of(text: str) -> VideoSource:
@@ -56,8 +55,9 @@ def source_of(text: str) -> VideoSource:
     if sensor := re.fullmatch(r"csi://([0-9]{1,3})", text):
         return VideoSource(SourceType.CSI, device=int(sensor[1]))
     if scheme := _SCHEME.match(text):
-        uri = scheme[0].lower() + quote(os.fsencode(text[scheme.end() :]), _RESERVED)
-        return VideoSource(SourceType.RTSP if uri.startswith("rtsp") else SourceType.URI, uri)
+        uri = scheme[0].lower() + quote(os.fsencode(text[scheme.end() :]), IN_A_URI)
+        kind = SourceType.RTSP if uri.startswith("rtsp") else SourceType.URI
+        return VideoSource(kind, uri, is_live=not uri.startswith(("file:", "http:", "https:")))
     if re.match(
         r"[A-Za-z]:[\\/]|\\\\|rtsps?:|/dev/|[^/]*:[^/]*@|[0-9]+(\.[0-9]+){3}[:/]",
         text,
@@ -67,7 +67,17 @@ def source_of(text: str) -> VideoSource:
             "a source is not a Linux path, a URI or /dev/videoN",
             "write it as the target sees it, such as /videos/a.mp4 or rtsp://host/path",
         )
-    return VideoSource(SourceType.URI, "file://" + quote(os.fsencode(text)))
+    return VideoSource(SourceType.URI, "file://" + quote(os.fsencode(text)), is_live=False)
+
+
+def source_with_secrets(text: str, name: str, secrets: Secrets) -> VideoSource:
+    """Its `uri` is a mark where that holds a secret. A path's variables are filled in at once."""
+    if _SCHEME.match(text) and not text.lower().startswith("file:"):
+        text = secrets.lifted(text, name)
+    source = source_of(secrets.expanded(text))
+    is_secret = VARIABLE.search(text) and source.uri and not source.uri.startswith("file:")
+    text = _SCHEME.sub(lambda scheme: scheme[0].lower(), text, count=1)
+    return replace(source, uri=mark("uri", text)) if is_secret else source
 
 
 def uri_for_yaml(uri: str) -> str:
@@ -98,6 +108,7 @@ def uri_for_yaml(uri: str) -> str:
 def anchored(text: str) -> str:
     """A path from the command line, made independent of the current folder."""
     is_path = source_of(text).uri.startswith("file:") and not _SCHEME.match(text.strip())
+    is_path = is_path and not VARIABLE.match(text.strip())
     return str(resolved(typed_path(text.strip()))) if is_path else text.strip()
 
 
@@ -108,19 +119,21 @@ def choose_sources(
     count = len(named) or 1 if count is None else count
     if not 1 <= count <= MAX_BATCH:
         raise DsgenError(f"{count} sources are not possible", f"DeepStream takes 1 to {MAX_BATCH}")
-    if len(named) == count:
-        return tuple(named) if keep_order else _rtsp_first(named)
-    if len(named) > 1 or (named and not named[0].uri):
+    if len(named) != count and (len(named) > 1 or (named and not named[0].uri)):
         raise DsgenError(
             f"the number of sources is {count}, but {len(named)} named",
             "name each one, or leave the number out",
         )
-    return (named[0] if named else SAMPLE,) * count
+    sources = [replace(named[n % len(named)] if named else SAMPLE, place=n) for n in range(count)]
+    # deepstream-app outlives an error of any source only where source 0 is an RTSP camera.
+    first = next((s.place for s in sources if s.type == SourceType.RTSP and not keep_order), 0)
+    return sources.pop(first), *sources
 
 
-def _rtsp_first(sources: Sequence[VideoSource]) -> tuple[VideoSource, ...]:
-    """deepstream-app outlives an error of any source only where source 0 is an RTSP camera."""
-    first = next((i for i, source in enumerate(sources) if source.type == SourceType.RTSP), 0)
-    if first == 0:
-        return tuple(sources)
-    return replace(sources[first], was_moved=True), *sources[:first], *sources[first + 1 :]
+def numbers_of(word: str, sources: Sequence[VideoSource]) -> list[int]:
+    """deepstream-app's numbers for a source's name, or for its place in the recipe."""
+    return (
+        [i for i, source in enumerate(sources) if source.name == word]
+        or [i for i, source in enumerate(sources) if source.name.casefold() == word.casefold()]
+        or [i for i, source in enumerate(sources) if str(source.place) == word]
+    )

@@ -27,6 +27,7 @@ ANY = "*"
 PIPELINE_KEYS: Mapping[str, Parser] = {
     "deepstream": release_name,
     "sources": whole_number(1, MAX_BATCH),
+    "max_sources": whole_number(1, MAX_BATCH),
     "width": whole_number(16, MAX_SIDE),
     "height": whole_number(16, MAX_SIDE),
     "tracker": one_of(*get_args(TrackerName)),

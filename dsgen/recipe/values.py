@@ -87,6 +87,15 @@ class Recipe:
     """By group."""
     files: tuple[str, ...] = ()
     """The user's files in the project that DeepStream itself reads."""
+    max_sources: int | None = None
+    digest: str = ""
+    has_password: bool = False
+    """Its own text holds one, in the place of a `${NAME}`."""
+
+    @property
+    def batch(self) -> int:
+        """The number of streams that the engines are made for."""
+        return self.max_sources or len(self.sources)
 
     @property
     def release(self) -> Release:

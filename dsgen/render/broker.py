@@ -17,6 +17,7 @@ def broker_sink(broker: Broker) -> list[Entry]:
         *entries(enable=1, type=SinkType.BROKER, sync=0, msg_conv_config=CONVERTER_NAME),
         Entry("msg-conv-msg2p-new-api", 1, "send objects; deepstream-app makes no events"),
         Entry("msg-conv-payload-type", _MINIMAL_SCHEMA, "one message for a frame's objects"),
+        Entry("new-api", 1, "connect again after the broker has restarted"),
         *entries(
             msg_conv_frame_interval=broker.every,
             msg_broker_proto_lib=broker.library,
@@ -33,7 +34,7 @@ def render_broker_files(pipeline: Pipeline, broker: Broker) -> dict[str, str]:
         Group(f"sensor{number}", entries(enable=1, type="Camera", id=pipeline.source_name(number)))
         for number in range(len(pipeline.sources))
     ]
-    adapter = Group("message-broker", overridden(_adapter(broker), broker.adapter_keys))
+    adapter = Group("message-broker", overridden(_adapter(broker), broker.adapter_keys, ""))
     return {
         CONVERTER_NAME: render_groups(
             ["The `sensorId` of each source's messages."], sensors, "txt"
@@ -45,9 +46,7 @@ def render_broker_files(pipeline: Pipeline, broker: Broker) -> dict[str, str]:
 def _adapter(broker: Broker) -> list[Entry]:
     user, password = broker.user or None, broker.password or None
     if broker.protocol == "kafka":
-        login = "security.protocol=sasl_plaintext;sasl.mechanisms=PLAIN;"
-        login += f"sasl.username={user};sasl.password={password}"
-        return entries(partition_key="sensorId", proto_cfg=user and f'"{login}"')
+        return entries(partition_key="sensorId")
     if broker.protocol == "mqtt":
         return entries(share_connection=0, username=user, password=password)
     address = entries(hostname=broker.host, port=broker.port)

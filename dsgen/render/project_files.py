@@ -1,17 +1,24 @@
 """The files of a project that are for people: README, Dockerfile, ignore files, Python script."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import Pipeline
+from dsgen.recipe import fill_secrets
 from dsgen.recipe.text import Tree, ini_value, lines_of
 from dsgen.recipe.values import FORMAT, ORIGINALS, Keys
 from dsgen.render.build_script import SCRIPT_NAME
 from dsgen.render.python_script import PYTHON_SCRIPT, render_python_script
 from dsgen.render.templates import render
 
+FILLER_NAME = "fill_secrets.py"
 
-def render_project_files(pipeline: Pipeline, recipe: str) -> dict[str, str]:
+
+def render_project_files(
+    pipeline: Pipeline, recipe: str, private: Sequence[str], ignored: Sequence[str]
+) -> dict[str, str]:
+    """A bundle needs them only for its secrets, and has no Dockerfile."""
     plans = [gie for gie in pipeline.bundled if isinstance(gie, Plan)]
     own_models = (model for model in pipeline.models if model.is_as_is)
     libraries = (model.passed_through.get("custom-lib-path", "/") for model in own_models)
@@ -20,8 +27,11 @@ def render_project_files(pipeline: Pipeline, recipe: str) -> dict[str, str]:
         "plans": plans,
         "script_name": SCRIPT_NAME,
         "recipe": recipe,
+        "private": private,
+        "ignored": ignored,
+        "filler": FILLER_NAME,
         "originals": ORIGINALS,
-        "own_files": [_as_a_pattern(name) for name in pipeline.files],
+        "own_files": [as_a_pattern(name) for name in pipeline.files],
         "own_libraries": sorted({name for name in libraries if not name.startswith("/")}),
         "python_script": PYTHON_SCRIPT if pipeline.python_script else None,
         "reads_tensors": any(gie.has_tensor_outputs for gie in pipeline.gies),
@@ -29,7 +39,10 @@ def render_project_files(pipeline: Pipeline, recipe: str) -> dict[str, str]:
     files = {
         name: render(f"project/{name.lstrip('.')}", **facts)
         for name in ("README.md", "Dockerfile", ".gitignore", ".dockerignore")
+        if pipeline.is_project or name.endswith("ignore") or (private and name == "README.md")
     }
+    if private:
+        files[FILLER_NAME] = Path(fill_secrets.__file__).read_text(encoding="utf-8")
     if pipeline.python_script:
         files[PYTHON_SCRIPT] = render_python_script(pipeline)
     return files
@@ -41,5 +54,5 @@ def render_recipe(pipeline: Keys, uris: Keys, models: Mapping[str, Tree]) -> str
     return render("dsgen.ini", format=FORMAT, **sections, quoted=ini_value, lines_of=lines_of)
 
 
-def _as_a_pattern(name: str) -> str:
+def as_a_pattern(name: str) -> str:
     return "".join(f"\\{c}" if c in "*?[]" else c for c in name)

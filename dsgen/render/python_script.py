@@ -8,6 +8,7 @@ from dsgen.deepstream.vocabulary import SourceType
 from dsgen.plan.gie import Gie
 from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import Pipeline
+from dsgen.recipe.fill_secrets import MARK
 from dsgen.render.app_config import app_groups
 from dsgen.render.templates import render
 
@@ -44,6 +45,7 @@ def render_python_script(pipeline: Pipeline) -> str:
         pipeline=pipeline,
         release=pipeline.release,
         sources=list(sources.items()),
+        has_secrets=any(map(MARK.search, sources.values())),
         muxer=_properties("streammux", groups["streammux"], _MUXER_KEYS),
         elements=elements,
         has_analytics=any(factory == "nvdsanalytics" for factory, _ in elements),

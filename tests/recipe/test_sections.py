@@ -21,6 +21,7 @@ from dsgen.recipe.areas import Line
 from dsgen.recipe.broker import broker_of
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.read import read_recipe
+from dsgen.recipe.secrets import Secrets
 from dsgen.recipe.sources import SAMPLE
 from dsgen.render.app_config import render_app_files
 from samples.make_model import make
@@ -123,7 +124,8 @@ def test_a_broker_gets_objects_with_track_ids(cli, site, url, address, adapter):
     assert adapter.items() <= read_config(sink["msg-broker-config"])["message-broker"].items()
     assert read_config(sink["msg-conv-config"])["sensor1"]["id"] == "yard"
     holders = {name for name, data in contents(".").items() if b"s3cret" in data}
-    assert holders == {"dsgen.ini", "config_broker.txt"}
+    assert holders == {"dsgen.ini", "config_broker.txt", ".env"}
+    assert sink["new-api"] == "1"  # only then does nvmsgbroker reconnect
     assert "s3cret" not in cli("dsgen.ini", "--engine", "skip").output
     assert is_clean()
 
@@ -133,7 +135,9 @@ def test_a_broker_gets_objects_with_track_ids(cli, site, url, address, adapter):
     [
         ("5.1", "kafka://hub/a", "sends only events"),
         ("6.2", "mqtt://me:s3cret@hub/a", "has no MQTT adapter"),
-        ("9.1", "mqtt://me:s3/cret@hub/a", "write `/` as %2F"),
+        ("9.1", "mqtt://me:s3cret@hub/a@b", "`@` as %40"),
+        ("9.1", "redis://:s3%20cret@hub/a", "as a format string"),
+        ("9.1", "redis://:s3%25cret@hub/a", "as a format string"),
     ],
 )
 def test_a_broker_that_cannot_work_is_refused_without_its_password(refusal, release, url, words):
@@ -233,7 +237,7 @@ def test_a_model_s_options_arrive_and_its_pictures_may_be_gone(site):
     text = "[models]\n[[a]]\nfile = blobs.onnx\npictures = gone\nkeep = red, 2\n"
     text += "[[[decoder]]]\nx = 1, 2"
     problems = Problems(Path("dsgen.ini"))
-    options = read_recipe(text.split("\n"), Path(), problems).models[0].options
+    options = read_recipe(text.split("\n"), Path(), problems, Secrets(Path())).models[0].options
     assert (options.pictures, options.keep) == (Path("gone").resolve(), ("red", "2"))
     assert (options.decoder, problems.found) == ({"x": "1, 2"}, [])
 
@@ -267,7 +271,7 @@ VALUES = st.sampled_from(["", "1", "yes", "0,0, 99,99", "mqtt://a/b", "-1", "9" 
 @given(st.lists(HEADS | st.builds("{} = {}".format, KEYS, VALUES), max_size=9))
 def test_any_recipe_is_read_or_has_its_faults_named(lines):
     problems = Problems(Path("dsgen.ini"))
-    recipe = read_recipe(lines, Path("/nowhere"), problems)
+    recipe = read_recipe(lines, Path("/nowhere"), problems, Secrets(Path("/nowhere")))
     assert problems.found or all(model.is_as_is for model in recipe.models)
 
 

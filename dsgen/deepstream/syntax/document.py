@@ -8,8 +8,8 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from dsgen.errors import without_passwords
 from dsgen.findings import Edit, Finding, Severity
+from dsgen.masking import masked
 
 
 class Source:
@@ -89,7 +89,7 @@ class Place(NamedTuple):
         column = self.start - start + 1
         end_column = max(column, min(self.end - start, len(line)) + 1)
         where = severity, self.source.path, number, self.key
-        message, help, line = map(without_passwords, (message, help, line))
+        message, help, line = map(masked, (message, help, line))
         return Finding(code, *where, message, help, column, end_column, line, edit)
 
     def replaced(self, text: str) -> Edit:
