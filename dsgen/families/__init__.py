@@ -1,4 +1,4 @@
 """What a model's outputs mean.
 
-Each file in `known` offers the readings of one family, and `recognition` picks one.
+Each reader in `known` offers the readings of one family, and `recognition` picks one.
 """

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
-from dsgen.decoding.meanings import Grid, Output, plain_grids
+from dsgen.decoding.meanings import Columns, Grid, Output, plain_grids
 from dsgen.deepstream.releases import Release
 from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import KEEPS_VALUES, WEIGHTED
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from dsgen.graph.builder import Array
 
 PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
+_BOX_NAME = re.compile("box|dets|loc", re.IGNORECASE)
 _PADDLE_NAME = re.compile(r"(^|[._])tmp_[0-9]+$")
 # Their other inputs are shapes and axes, whose arithmetic says nothing about the values.
 _ONE_DATA_INPUT = KEEPS_VALUES | {"Expand", "Slice", "Split", "Resize", "Tile", "Pad"}
@@ -56,19 +57,15 @@ class Clues:
         self.by_name = {output.name: output for output in self.outputs}
         self.ultralytics = ultralytics(evidence.metadata)
         self.metadata_labels = metadata_labels(evidence.metadata)
+        stated = self.stated_labels = evidence.side_files.given_labels or self.metadata_labels
+        self.label_sources = (stated,) if stated else evidence.side_files.found_labels
+        self.label_count = stated.count if stated else None
+        """How many names `--labels` or the model itself gives."""
         self.may_run = may_run
         self._tails: dict[str, list[Node]] = {}
 
-    @property
-    def label_count(self) -> int | None:
-        """How many names `--labels` or the model itself gives."""
-        source = self.evidence.side_files.given_labels or self.metadata_labels
-        return source.count if source else None
-
     def has_labels_for(self, classes: int) -> bool:
-        if self.label_count is not None:
-            return self.label_count == classes
-        return any(source.count == classes for source in self.evidence.side_files.found_labels)
+        return any(source.count == classes for source in self.label_sources)
 
     def named(self, *names: str) -> tuple[Output, ...]:
         """These outputs, if the model has them all."""
@@ -88,6 +85,38 @@ class Clues:
         """The model's one output, if it has rank 2."""
         matrices = self.of_rank(2)
         return matrices[0] if len(self.outputs) == 1 and matrices else None
+
+    def boxes_and_scores(self) -> tuple[Columns, Columns] | None:
+        """Two outputs with the same rows, one of four coordinates and one of class scores."""
+        if len(self.outputs) != 2 or not all(output.is_float for output in self.outputs):
+            return None
+
+        def unlike_boxes(output: Output) -> tuple[bool, bool]:
+            activated = self.last_op(output.name) in ("Softmax", "Sigmoid")
+            return not _BOX_NAME.search(output.name), activated
+
+        fours = [output for output in self.outputs if output.dims[1:] == (4,) == output.shape[-1:]]
+        if not fours:
+            return None
+        boxes = min(fours, key=unlike_boxes)
+        scores = next(output for output in self.outputs if output is not boxes)
+        rows = boxes.dims[0]
+        if len(scores.shape) != 2 or rows not in scores.shape:
+            return None
+        return boxes.table(), scores.table() if scores.shape[0] == rows else scores.transposed()
+
+    def head_and_prototypes(self) -> tuple[Output, Output | None] | None:
+        """A YOLO's matrix of candidates, and its mask prototypes if it has any."""
+        matrices, volumes = self.of_rank(2), self.of_rank(3)
+        # YOLOv9's unconverted weights give the auxiliary branch first.
+        if len({output.shape for output in matrices}) != 1 or len(matrices) > 2:
+            return None
+        head = matrices[-1]
+        if len(matrices) == len(self.outputs) and head.is_float:
+            return head, None
+        if len(self.outputs) == 2 and volumes and self.stride_of(*volumes[0].shape[1:]):
+            return head, volumes[0]
+        return None
 
     def grids(
         self, rows: int, anchors: int = 1, pyramids: Iterable[Sequence[int]] = PYRAMIDS

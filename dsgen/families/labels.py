@@ -21,14 +21,13 @@ _CONTROL = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029\ufeff\ud800-\udfff]+")
 
 def choose_labels(clues: Clues, match: Match) -> tuple[Decision[Names], list[str]]:
     """The names, and notes for the user. The names also settle an unknown class count."""
-    side_files = clues.evidence.side_files
-    stated = side_files.given_labels or clues.metadata_labels
+    stated = clues.stated_labels
     if isinstance(match.meaning, Tensors):
         if stated is None:
             return Decision((), "graph", "raw tensors have no classes"), []
         return _writable(Decision(stated.readings[0], stated.origin, stated.where))
     notes: list[str] = []
-    for source in (stated,) if stated else side_files.found_labels:
+    for source in clues.label_sources:
         if names := fitted(source, match):
             labels = Decision(names, source.origin, source.where)
             if isinstance(match.meaning, Symbols):

@@ -10,7 +10,7 @@ from dsgen.families.clues import Clues, Evidence
 from dsgen.families.declared.matches import DECLARED, declared
 from dsgen.families.known import ALIASES, FAMILIES, READERS
 from dsgen.families.labels import fitted
-from dsgen.families.match import Fit, Match, Veto
+from dsgen.families.match import UNIT_RANGE, Fit, Match, Support, Veto
 from dsgen.model.tensors import TensorInfo
 from dsgen.options import Task
 from dsgen.sidecars.metadata import ultralytics
@@ -21,6 +21,9 @@ _TASK_SUFFIXES: dict[str, Task] = {
     "obb": "oriented-detection",
 }
 _TRIAL_SIDE = 640
+_FALLBACK = Support(Fit.FALLBACK, "no known family has such outputs")
+_RAW = Match("raw", "raw", _FALLBACK, Tensors(), None, UNIT_RANGE, is_generic=True)
+"""Any model at all, with its tensors handed to the application."""
 
 
 @dataclass(frozen=True)
@@ -94,10 +97,9 @@ def candidates(clues: Clues) -> list[Match]:
 
 def _raw_as_trained(clues: Clues, offered: Sequence[Match]) -> Match:
     """Raw tensors still want the input that their family was trained on."""
-    (raw,) = (match for match in offered if match.family == "raw")
     families = _families_named(clues.options.family)[0] if clues.options.family else FAMILIES
-    own = _strongest([match for match in offered if match.family in families] or [raw])[0]
-    return replace(raw, training=own.training, is_generic=own.is_generic, trained_as=own.family)
+    own = _strongest([match for match in offered if match.family in families] or [_RAW])[0]
+    return replace(_RAW, training=own.training, is_generic=own.is_generic, trained_as=own.family)
 
 
 def identify(evidence: Evidence) -> Identity:
@@ -166,16 +168,13 @@ def _offered(clues: Clues) -> list[Match]:
         if clues.options.family:
             raise DsgenError("a [[[decoder]]] takes the place of `family`", "leave one of them out")
         return declared(clues)
-    return [match for read in READERS for match in read(clues)]
+    return [*(match for read in READERS for match in read(clues)), _RAW]
 
 
 def _best(clues: Clues, offered: Sequence[Match]) -> list[Match]:
     """The readings that the flags allow and that nothing speaks against."""
     best = _strongest(_allowed(clues, offered))
-    side_files = clues.evidence.side_files
-    stated = side_files.given_labels or clues.metadata_labels
-    sources = (stated,) if stated else side_files.found_labels
-    return [match for match in best if any(fitted(s, match) for s in sources)] or best
+    return [match for match in best if any(fitted(s, match) for s in clues.label_sources)] or best
 
 
 def _strongest(matches: Sequence[Match]) -> list[Match]:

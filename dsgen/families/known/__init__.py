@@ -1,33 +1,42 @@
-"""The families. Each module's `read` yields every reading that the model's shapes allow."""
+"""The families. Each reader yields every reading that the model's shapes allow."""
 
-from importlib import import_module
+from dsgen.families.known import (
+    anchor_based,
+    anchor_free,
+    classifier,
+    deepstream_yolo,
+    detr,
+    efficient_nms,
+    heads,
+    segmentation,
+    ssd,
+    tao,
+    text,
+    ultralytics,
+)
 
-from dsgen.families.known import heads
-
-_MODULES = {
-    "yolov8": ("yolov8",),
-    "yolov10": ("yolov10",),
-    "yolov5": ("yolov5", "yolov7"),
-    "yolov4": ("yolov3", "yolov4", "yolov4-decoded"),
-    "yolox": ("yolox", "yolox-decoded"),
-    "yolov6": ("yolov6",),
-    "yolo_nas": ("yolo-nas",),
-    "deepstream_yolo": ("deepstream-yolo",),
-    "rtdetr": ("rtdetr",),
-    "rf_detr": ("rf-detr",),
-    "detr": ("detr", "detr-sigmoid"),
-    "ssd": ("ssd",),
-    "heads": heads.FAMILIES,
-    "efficient_nms": ("efficient-nms", "efficientdet"),
-    "tf_ssd": ("tf-ssd",),
-    "tao": ("detectnet", "tao-nms", "mask-rcnn"),
-    "segmentation": ("segmentation",),
-    "text": ("ctc", "ppocr", "lprnet", "slots"),
-    "classifier": ("classifier", "multi-label", "embedder"),
-    "raw": ("raw",),
+READERS = {
+    ultralytics.read_yolov8: ("yolov8",),
+    ultralytics.read_yolov10: ("yolov10",),
+    anchor_based.read_yolov5: ("yolov5", "yolov7"),
+    anchor_based.read_yolov4: ("yolov3", "yolov4", "yolov4-decoded"),
+    anchor_free.read_yolox: ("yolox", "yolox-decoded"),
+    anchor_free.read_yolov6: ("yolov6",),
+    anchor_free.read_yolo_nas: ("yolo-nas",),
+    deepstream_yolo.read: ("deepstream-yolo",),
+    detr.read_rtdetr: ("rtdetr",),
+    detr.read_rf_detr: ("rf-detr",),
+    detr.read_detr: ("detr", "detr-sigmoid"),
+    ssd.read_ssd: ("ssd",),
+    heads.read: heads.FAMILIES,
+    efficient_nms.read: ("efficient-nms", "efficientdet"),
+    ssd.read_tf_ssd: ("tf-ssd",),
+    tao.read: ("detectnet", "tao-nms", "mask-rcnn"),
+    segmentation.read: ("segmentation",),
+    text.read: ("ctc", "ppocr", "lprnet", "slots"),
+    classifier.read: ("classifier", "multi-label", "embedder"),
 }
-READERS = tuple(import_module(f"{__name__}.{module}").read for module in _MODULES)
-FAMILIES = tuple(dict.fromkeys(name for names in _MODULES.values() for name in names))
+FAMILIES = (*dict.fromkeys(name for names in READERS.values() for name in names), "raw")
 ALIASES: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("yolov5u", "yolov9", "yolo11", "yolo12"), ("yolov8",)),
     **dict.fromkeys(("yolo26", "ultralytics"), ("yolov8", "yolov10")),

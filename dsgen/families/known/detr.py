@@ -1,12 +1,12 @@
-"""DETRs that give each query's logits and a normalised box, as transformers and TAO export them."""
+"""Detection transformers: one row a query, and no NMS."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dsgen.decoding.meanings import Boxes, Columns, Level
+from dsgen.decoding.meanings import Boxes, Columns, Level, Output
+from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.match import IMAGENET, UNIT_RANGE, Fit, Match, Support, strongest
-from dsgen.families.output_sets import boxes_and_scores
 
 _SOFTMAX_TYPES = ("detr", "yolos", "table-transformer")
 _UNIT_RANGE_TYPES = ("rt_detr", "rt_detr_v2", "d_fine")
@@ -17,11 +17,12 @@ _SIGMOID_TYPES = (
 _STOCK_SIGMOID = "NvDsInferParseCustomRTDETRTAO"
 
 
-def read(clues: Clues) -> Iterator[Match]:
+def read_detr(clues: Clues) -> Iterator[Match]:
+    """Each query's logits and a normalised box, as transformers and TAO export them."""
     named = clues.named("pred_boxes", "logits") or clues.named("pred_boxes", "pred_logits")
     if named and len(named[1].shape) == 2 and named[0].shape == (named[1].shape[0], 4):
         boxes, logits = named[0].table(), named[1].table()
-    elif pair := boxes_and_scores(clues):
+    elif pair := clues.boxes_and_scores():
         boxes, logits = pair
     else:
         return
@@ -32,21 +33,21 @@ def read(clues: Clues) -> Iterator[Match]:
     model_type = clues.evidence.side_files.config.get("model_type")
     is_real_time = model_type in _UNIT_RANGE_TYPES or (model_type is None and logits.count == 80)
     training = UNIT_RANGE if is_real_time else IMAGENET
-    support = _support(clues, logits, is_detr, softmax=False)
+    support = _detr_support(clues, logits, is_detr, softmax=False)
     match = Match("detr-sigmoid", "detection", support, sigmoid, logits.count, training, True, 0.5)
     yield replace(match, stock=_STOCK_SIGMOID)
     if logits.count > 1:
         yield replace(
             match,
             family="detr",
-            support=_support(clues, logits, is_detr, softmax=True),
+            support=_detr_support(clues, logits, is_detr, softmax=True),
             meaning=replace(sigmoid, activation="softmax", background="last"),
             classes=logits.count - 1,
             training=IMAGENET,
         )
 
 
-def _support(clues: Clues, logits: Columns, is_detr: bool, softmax: bool) -> Support:
+def _detr_support(clues: Clues, logits: Columns, is_detr: bool, softmax: bool) -> Support:
     config = clues.evidence.side_files.config
     model_type = config.get("model_type")
     stated = None
@@ -64,3 +65,73 @@ def _support(clues: Clues, logits: Columns, is_detr: bool, softmax: bool) -> Sup
         (True, Fit.SHAPES, "a DETR's outputs"),
     )
     return support if is_detr else replace(support, fit=Fit.FLAG_ONLY)
+
+
+def read_rf_detr(clues: Clues) -> Iterator[Match]:
+    """RF-DETR: `dets` are normalised boxes, and `labels`, despite the name, are logits."""
+    outputs = clues.named("dets", "labels")
+    if not outputs:
+        return
+    boxes, logits = outputs
+    if len(logits.shape) != 2 or not logits.is_float or boxes.shape != (logits.shape[0], 4):
+        return
+    level = Level(boxes.table(), logits.table())
+    meaning = Boxes((level,), "cxcywh", True, "sigmoid", needs_nms=False)
+    support = Support(Fit.NAMES, "the outputs are dets and labels")
+    notes = ("only RF-DETR's boxes are read, not its masks",) if len(clues.outputs) > 2 else ()
+    classes = logits.shape[1]
+    yield Match(
+        "rf-detr", "detection", support, meaning, classes, IMAGENET, threshold=0.5, notes=notes
+    )
+
+
+def read_rtdetr(clues: Clues) -> Iterator[Match]:
+    """RT-DETR as Ultralytics exports it, and as its authors and D-FINE's do."""
+    if (output := clues.only_matrix) and output.shape[1] >= 5 and output.is_float:
+        yield _ultralytics(clues, output)
+    elif outputs := clues.named("labels", "boxes", "scores"):
+        yield from _original(clues, *outputs)
+
+
+def _ultralytics(clues: Clues, output: Output) -> Match:
+    """Normalised boxes, then every class's score or, in newer versions, the best and its id."""
+    table, stated = output.table(), clues.ultralytics
+    if table.fields == 6 and _has_class_ids(clues, output):
+        level = Level(table[:4], table[4:5], class_ids=table[5:])
+        classes = stated.classes if stated else clues.classes_before_choice(output.name)
+    else:
+        level, classes = Level(table[:4], table[4:]), table.fields - 4
+    is_detr = clues.uses("GridSample") or (stated and stated.is_rtdetr)
+    could_be = (table.rows == 300 or is_detr) and not clues.grids(table.fields)
+    could_be = could_be and not values.in_pixels(clues, level.boxes)
+    # With a graph, six columns and no sign of a DETR are YOLOv10's.
+    could_be = could_be and (
+        is_detr or table.fields != 6 or clues.graph is None or clues.sample(output.name) is not None
+    )
+    support = strongest(
+        (stated and is_detr, Fit.METADATA, "Ultralytics metadata"),
+        (could_be and is_detr, Fit.GRAPH, "a short list of boxes, and deformable attention"),
+        (could_be and output.name == "output0", Fit.NAMES, "Ultralytics' names and 300 queries"),
+        (could_be, Fit.SHAPES, "300 queries"),
+    )
+    boxes = Boxes((level,), "cxcywh", normalised=True, needs_nms=False)
+    return Match("rtdetr", "detection", support, boxes, classes, UNIT_RANGE)
+
+
+def _has_class_ids(clues: Clues, output: Output) -> bool:
+    """Six columns could also be two classes."""
+    if len(parts := clues.joined_parts(output.name)) in (2, 3):
+        return len(parts) == 3
+    return clues.label_count != 2 or "head" in clues.evidence.metadata
+
+
+def _original(clues: Clues, labels: Output, boxes: Output, scores: Output) -> Iterator[Match]:
+    if not (labels.size == scores.size and boxes.shape == (labels.size, 4)):
+        return
+    level = Level(boxes.table(), scores.table(1), class_ids=labels.table(1))
+    # An export that fixed the second input at 1 gives normalised boxes.
+    normalised = values.in_pixels(clues, level.boxes) is False
+    meaning = Boxes((level,), "xyxy", normalised, needs_nms=False)
+    support = Support(Fit.NAMES, "the outputs are labels, boxes and scores")
+    classes = clues.classes_before_choice(labels.name)
+    yield Match("rtdetr", "detection", support, meaning, classes, UNIT_RANGE, threshold=0.5)

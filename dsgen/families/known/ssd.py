@@ -1,20 +1,22 @@
-"""SSD heads that decode their boxes, such as UltraFace: corners, and scores with background."""
+"""SSDs whose boxes are decoded in the graph."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dsgen.decoding.meanings import Activation, Boxes, Level
+from dsgen.deepstream.parsers import BOXES, CLASSES, SCORES, TF_SSD
 from dsgen.families import values
 from dsgen.families.clues import Clues
-from dsgen.families.match import Fit, Match, Training, strongest
-from dsgen.families.output_sets import boxes_and_scores
+from dsgen.families.match import UNIT_RANGE, UNSUPPORTED, Fit, Match, Support, Training, strongest
 from dsgen.families.preparation import CUT_BOXES
 from dsgen.sidecars.default_names import VOC
 
 _TRAINING = Training(scale=1.0, mean=(127.0,), std=(128.0,))
 
 
-def read(clues: Clues) -> Iterator[Match]:
-    pair = boxes_and_scores(clues)
+def read_ssd(clues: Clues) -> Iterator[Match]:
+    """SSD heads that decode their boxes, such as UltraFace: corners, and scores with background."""
+    pair = clues.boxes_and_scores()
     if pair is None or pair[1].count < 2 or CUT_BOXES in clues.by_name:
         return
     boxes, scores = pair
@@ -33,3 +35,22 @@ def read(clues: Clues) -> Iterator[Match]:
     yield Match(
         "ssd", "detection", support, meaning, scores.count, _TRAINING, threshold=0.6, names=names
     )
+
+
+def read_tf_ssd(clues: Clues) -> Iterator[Match]:
+    """Outputs that the stock TfSSD parser reads as they are, as in dsgen's own bundles."""
+    outputs = clues.named(BOXES, SCORES, CLASSES)
+    if not outputs:
+        return
+    boxes, scores, ids = outputs
+    if boxes.shape != (ids.size, 4) or scores.size != ids.size or not ids.is_float:
+        return
+    count = clues.by_name.get("num_detections")
+    level = Level(boxes.table(), scores.table(1), class_ids=ids.table(1))
+    meaning = Boxes((level,), "yxyx", normalised=True, count=count)
+    support = Support(Fit.NAMES, "the output names of the TfSSD parser")
+    if count and not count.is_float:  # from an NMS plugin, as in TAO's EfficientDet
+        support = UNSUPPORTED
+    match = Match("tf-ssd", "detection", support, meaning, None, UNIT_RANGE, is_generic=True)
+    stock = TF_SSD if ids.shape == (ids.size,) else None
+    yield replace(match, classes=clues.classes_before_choice(CLASSES), stock=stock)

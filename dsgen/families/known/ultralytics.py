@@ -1,12 +1,21 @@
-"""Ultralytics' dense head (v8, 9, 11, 12, 26, v5u): box, class scores, then the task's extras."""
+"""Ultralytics' YOLOs, for each of their tasks."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dsgen.decoding.meanings import BoxCoding, Boxes, Columns, Level
+from dsgen.decoding.meanings import (
+    Angle,
+    BoxCoding,
+    Boxes,
+    Columns,
+    Keypoints,
+    Level,
+    Output,
+    Prototypes,
+)
+from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.match import YOLO, Fit, Match, Support, strongest
-from dsgen.families.output_sets import head_and_prototypes, ultralytics_tasks
 from dsgen.families.preparation import CUT_KEY
 from dsgen.options import Task
 
@@ -14,10 +23,12 @@ _STOCK_ORIENTED = "NvDsInferParseCustomYoloV11OBB"
 _EXPORT_IOU = 0.7
 # Field counts of the published weights, which a plain detector could have too.
 _PUBLISHED = {("pose", 56), ("oriented-detection", 20)}
+_MOST_ROWS = 1000
 
 
-def read(clues: Clues) -> Iterator[Match]:
-    outputs = head_and_prototypes(clues)
+def read_yolov8(clues: Clues) -> Iterator[Match]:
+    """The dense head (v8, 9, 11, 12, 26, v5u): box, class scores, then the task's extras."""
+    outputs = clues.head_and_prototypes()
     if outputs is None:
         return
     output, prototypes = outputs
@@ -27,7 +38,7 @@ def read(clues: Clues) -> Iterator[Match]:
     if table.fields < 5 or not (is_upright or clues.label_count == table.fields - 4):
         return
     fewest = _pose_classes(clues, output.name) or 1
-    for task, extras, width in ultralytics_tasks(clues, table.fields - 4 - fewest, prototypes):
+    for task, extras, width in _tasks(clues, table.fields - 4 - fewest, prototypes):
         classes = table.fields - 4 - width
         level = Level(table[:4], table[4 : 4 + classes], extras=table[-width:] if width else None)
         boxes = Boxes((level,), _coding(clues, task, output.name), extras=extras)
@@ -97,3 +108,60 @@ def _with_export_limits(clues: Clues, match: Match) -> Match:
         return match
     arguments = clues.ultralytics.arguments
     return match.with_limits(arguments.get("conf"), arguments.get("iou", _EXPORT_IOU))
+
+
+def read_yolov10(clues: Clues) -> Iterator[Match]:
+    """End-to-end rows (v10, 26, and engines with NMS): box, score, class, extras."""
+    outputs = clues.head_and_prototypes()
+    if outputs is None or outputs[0].shape[1] < 6:
+        return
+    output, prototypes = outputs
+    table, name, stated = output.table(), output.name, clues.ultralytics
+    is_dense = clues.grids(table.rows) or clues.grids(table.rows, 3) or clues.grids(table.fields)
+    is_short = table.rows <= _MOST_ROWS and (table.rows == 300 or not is_dense)
+    names_head = stated and (stated.end_to_end or "head" in clues.evidence.metadata)
+    has_nms = stated and stated.arguments.get("nms") is True and not stated.end_to_end
+    family = "yolov8" if has_nms else "yolov10"
+    for task, extras, width in _tasks(clues, table.fields - 6, prototypes):
+        if table.fields != 6 + width:
+            continue
+        level = Level(
+            table[:4], table[4:5], class_ids=table[5:6], extras=table[6:] if width else None
+        )
+        is_stated = stated and stated.task == task and not stated.is_rtdetr
+        is_stated = is_stated and stated and (stated.end_to_end or is_short)
+        is_detr = clues.uses("GridSample") or (
+            is_short and not names_head and values.in_pixels(clues, level.boxes) is False
+        )
+        selects = clues.tail_has(name, "TopK") and len(clues.joined_parts(name)) > 2
+        usual = task in ("detection", "instance-segmentation") or table.fields in (7, 57)
+        likely = is_short and usual and not is_detr
+        is_plain = task in ("detection", "instance-segmentation")
+        support = strongest(
+            (is_stated and not is_detr, Fit.METADATA, "Ultralytics metadata"),
+            (selects and not is_detr, Fit.GRAPH, "the graph keeps its best rows with TopK"),
+            (likely and name == "output0", Fit.NAMES, "Ultralytics' names and shape"),
+            (likely and is_plain, Fit.SHAPES, "a short list of box, score and class"),
+        )
+        coding: BoxCoding = "cxcywh" if task == "oriented-detection" else "xyxy"
+        boxes = Boxes((level,), coding, needs_nms=False, extras=extras)
+        classes = stated.classes if stated else clues.classes_before_choice(name)
+        names = ("person",) if task == "pose" else ()
+        yield Match(family, task, support, boxes, classes, YOLO, names=names)
+
+
+def _tasks(
+    clues: Clues, spare: int, prototypes: Output | None
+) -> Iterator[tuple[Task, Angle | Keypoints | Prototypes | None, int]]:
+    """Each task that fits into `spare` fields, and how many of them its extras take."""
+    if prototypes:
+        if prototypes.shape[0] <= spare:
+            yield "instance-segmentation", Prototypes(prototypes), prototypes.shape[0]
+        return
+    yield "detection", None, 0
+    if spare >= 1:
+        yield "oriented-detection", Angle(), 1
+    stated = clues.ultralytics and clues.ultralytics.keypoints
+    points, each = stated or ((spare // 3, 3) if spare % 3 == 0 else (spare // 2, 2))
+    if 0 < points * each <= spare and each in (2, 3):
+        yield "pose", Keypoints(each), points * each
