@@ -5,15 +5,15 @@ import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dsgen.deepstream.releases import Version, dotted
 from dsgen.engine.child import OnLine, ask, follow
 from dsgen.engine.request import BuildRequest, CannotBuildHere
-from dsgen.model.engine_file.header import copy_engine, read_header
-from dsgen.model.info import EngineFacts, ModelInfo, ShapeRange
+from dsgen.model.engine_file.header import copy_engine
+from dsgen.model.info import ModelInfo, ShapeRange
 from dsgen.model.tensors import TensorInfo
 
 TARGET_PLACES = ("/usr/src/tensorrt/bin/trtexec", "/opt/tensorrt/bin/trtexec")
@@ -22,6 +22,7 @@ USUAL_PLACES = TARGET_PLACES
 FLAG_CHANGES = ((7, 0), (8, 0), (8, 4), (8, 5), (8, 6), (10, 0), (11, 0))
 """The versions at which `build_flags` changes."""
 _OLD_WORKSPACE_MIB = 1024  # an old trtexec's own default is 16, too little for most models
+_ONE_RUN = ("--iterations=1", "--duration=0", "--warmUp=0")
 _LEAVE_IT = "let nvinfer build the engine at its first start"
 
 _BINDING = re.compile(
@@ -46,12 +47,12 @@ class Trtexec:
 
     def load(self, offline: ModelInfo, gpu: int = 0) -> ModelInfo | None:
         """trtexec names an engine's tensors only while it runs it."""
-        flags = [f"--device={gpu}", "--iterations=1", "--duration=0", "--warmUp=0"]
+        flags = [f"--device={gpu}", *_ONE_RUN]
         if self.version >= (10,):
             flags.append("--dumpOptimizationProfile")
         with tempfile.TemporaryDirectory() as folder:
             engine = offline.path
-            if read_header(engine).start:
+            if offline.engine and offline.engine.prefix_length:
                 copy_engine(offline.path, engine := Path(folder, "plain.engine"))
             status, output = ask([str(self.path), f"--loadEngine={engine}", *flags])
         return None if status else _described(output, offline)
@@ -61,12 +62,11 @@ def run_flags(
     request: BuildRequest, version: Version, inputs: Mapping[str, str], output: str
 ) -> list[str]:
     """To run an engine once at its full batch. `inputs` and `output` are names of files."""
-    shapes = {name: "x".join(map(str, each.max)) for name, each in request.profile.items()}
     flags = [f"--loadEngine={request.engine}", f"--exportOutput={output}"]
-    for flag, values in ("--shapes", shapes), ("--loadInputs", inputs):
+    for flag, values in ("--shapes", _shapes(request, "max")), ("--loadInputs", inputs):
         flags += _per_layer(flag, (7,), values, version)
     flags += _device_flags(request, version) + ["--includeDataTransfers"] * (version >= (11,))
-    return [*flags, "--iterations=1", "--duration=0", "--warmUp=0"]
+    return [*flags, *_ONE_RUN]
 
 
 def find_trtexec() -> Trtexec | None:
@@ -74,7 +74,8 @@ def find_trtexec() -> Trtexec | None:
         if path := shutil.which(place):
             output = ask([path, "--help"])[1]
             if "TensorRT.trtexec" in output or "[TensorRT v" in output:
-                return Trtexec(Path(path), _version_in(output))
+                found = re.search(r"\[TensorRT v(\d+)\]", output)  # the banner has one since 8.0
+                return Trtexec(Path(path), banner_version(int(found[1])) if found else (7,))
     return None
 
 
@@ -89,15 +90,13 @@ def banner_version(number: int) -> Version:
     return major, *divmod(rest, 100)
 
 
-def _version_in(output: str) -> Version:
-    found = re.search(r"\[TensorRT v(\d+)\]", output)
-    return banner_version(int(found[1])) if found else (7,)  # the banner has one since 8.0
-
-
 def build_flags(request: BuildRequest, version: Version) -> list[str]:
     flags = [f"--onnx={request.onnx}", f"--saveEngine={request.engine}"]
-    flags += _shape_flags(request, version) + _precision_flags(request, version)
-    flags += _per_layer("--layerDeviceTypes", (8, 6), request.layer_devices, version, str.upper)
+    for kind in () if request.static else ("min", "opt", "max"):
+        flags += _per_layer(f"--{kind}Shapes", (7,), _shapes(request, kind), version)
+    flags += _precision_flags(request, version)
+    devices = {name: device.upper() for name, device in request.layer_devices.items()}
+    flags += _per_layer("--layerDeviceTypes", (8, 6), devices, version)
     flags += _device_flags(request, version)
     if version < (8,):
         flags.append("--explicitBatch")
@@ -118,18 +117,8 @@ def _device_flags(request: BuildRequest, version: Version) -> list[str]:
     return flags + [f"{plugin_flag}={library}" for library in request.plugins]
 
 
-def _shape_flags(request: BuildRequest, version: Version) -> list[str]:
-    if request.static:
-        return []
-    profile = {addressed(name, version): shapes for name, shapes in request.profile.items()}
-    return [
-        f"--{kind}Shapes="
-        + ",".join(
-            f"{name}:{'x'.join(map(str, getattr(shapes, kind)))}"
-            for name, shapes in profile.items()
-        )
-        for kind in ("min", "opt", "max")
-    ]
+def _shapes(request: BuildRequest, kind: str) -> dict[str, str]:
+    return {name: "x".join(map(str, getattr(each, kind))) for name, each in request.profile.items()}
 
 
 def addressed(name: str, version: Version) -> str:
@@ -158,19 +147,13 @@ def _precision_flags(request: BuildRequest, version: Version) -> list[str]:
     return flags
 
 
-def _per_layer(
-    flag: str,
-    since: Version,
-    values: Mapping[str, str],
-    version: Version,
-    spelt: Callable[[str], str] = str,
-) -> list[str]:
+def _per_layer(flag: str, since: Version, values: Mapping[str, str], version: Version) -> list[str]:
     if values and version < since:
         raise CannotBuildHere(
             f"trtexec before {dotted(since)} has no {flag}, which `layer-device-precision` needs",
             _LEAVE_IT,
         )
-    items = [f"{addressed(name, version)}:{spelt(value)}" for name, value in values.items()]
+    items = [f"{addressed(name, version)}:{value}" for name, value in values.items()]
     return [f"{flag}={','.join(items)}"] if items else []
 
 
@@ -183,18 +166,8 @@ def _described(output: str, offline: ModelInfo) -> ModelInfo | None:
     facts = replace(offline.engine, read_with="trtexec")
     if {name for _, name, _ in bindings} == {t.name for t in offline.inputs + offline.outputs}:
         return replace(offline, engine=replace(facts, profile={**facts.profile, **printed}))
-    return _as_printed(bindings, offline, replace(facts, profile=printed), output)
-
-
-def _as_printed(
-    bindings: list[tuple[str, str, tuple[int, ...]]],
-    offline: ModelInfo,
-    facts: EngineFacts,
-    output: str,
-) -> ModelInfo:
-    ranges = facts.profile.values()
-    if ranges:
-        batch_varies = any(shapes.min[0] != shapes.max[0] for shapes in ranges)
+    if printed:
+        batch_varies = any(shapes.min[0] != shapes.max[0] for shapes in printed.values())
     else:
         batch_varies = _DYNAMIC.search(output) is not None
 
@@ -205,6 +178,7 @@ def _as_printed(
             if kind == wanted
         )
 
+    facts = replace(facts, profile=printed)
     return replace(offline, inputs=tensors("input"), outputs=tensors("output"), engine=facts)
 
 

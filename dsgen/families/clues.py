@@ -10,7 +10,7 @@ from dsgen.decoding.meanings import Columns, Grid, Output, plain_grids
 from dsgen.deepstream.releases import Release
 from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import KEEPS_VALUES, WEIGHTED
-from dsgen.model.tensors import TensorInfo, shape_text
+from dsgen.model.tensors import TensorInfo, filled, shape_text
 from dsgen.options import ModelOptions
 from dsgen.sidecars.contents import SideFiles
 from dsgen.sidecars.metadata import metadata_labels, ultralytics
@@ -50,9 +50,9 @@ class Clues:
         self.graph = evidence.graph
         self.options = evidence.options
         self.input_name = evidence.input.name
-        self.channels, self.height, self.width = _known(evidence.input)
+        self.channels, self.height, self.width = filled(evidence.input.shape)
         self.outputs = tuple(
-            Output(t.name, t.dtype or "float32", _known(t)) for t in evidence.outputs
+            Output(t.name, t.dtype or "float32", filled(t.shape)) for t in evidence.outputs
         )
         self.by_name = {output.name: output for output in self.outputs}
         self.ultralytics = ultralytics(evidence.metadata)
@@ -251,7 +251,3 @@ class Clues:
                 return {}
 
         return run
-
-
-def _known(tensor: TensorInfo) -> tuple[int, ...]:
-    return tuple(dim or 1 for dim in tensor.shape or ())

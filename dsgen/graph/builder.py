@@ -88,6 +88,10 @@ class Builder:
             return self.op(op, x, axes=list(axes), **attrs)
         return self.op(op, x, self.ints(axes), **attrs)
 
+    def graph(self) -> Graph:
+        """The source with the nodes and constants that the builder has now."""
+        return replace(self.source, nodes=tuple(self.nodes), constants=self.constants)
+
     def finish(
         self,
         outputs: Mapping[str, TensorInfo],

@@ -79,7 +79,7 @@ class _Restorer:
                 self.b.nodes.append(node)
             else:
                 self.b.nodes.append(Node("Identity", (value,), node.outputs[:1]))
-        graph = replace(self.graph, nodes=tuple(self.b.nodes), constants=self.b.constants).pruned()
+        graph = self.b.graph().pruned()
         domains = {"", *(node.domain for node in graph.nodes)}
         return replace(graph, opsets={d: n for d, n in graph.opsets.items() if d in domains})
 

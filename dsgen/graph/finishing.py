@@ -12,7 +12,7 @@ from dsgen.graph.original import Original
 from dsgen.graph.proof import Mismatch, prove
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.model.graph import Graph
-from dsgen.model.tensors import TensorInfo
+from dsgen.model.tensors import TensorInfo, filled
 
 _REPORT = "choose the family with --family, or take the outputs as they are with --task raw"
 
@@ -52,7 +52,7 @@ def prove_equal(graph: Graph, changed: Graph) -> None:
 
 
 def _sizes(graph: Graph) -> dict[str, tuple[int, ...]]:
-    return {t.name: tuple(dim or 1 for dim in (t.shape or ())[1:]) for t in graph.inputs}
+    return {t.name: filled(t.shape)[1:] for t in graph.inputs}
 
 
 def _check_outputs(graph: Graph) -> None:

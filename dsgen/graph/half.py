@@ -7,8 +7,8 @@ from dataclasses import replace
 from dsgen.graph import runtime  # noqa: F401 - it loads onnxruntime without telemetry
 from dsgen.model.graph import Graph
 from dsgen.model.half_precision import LARGEST_HALF, risks
-from dsgen.model.onnx.convert import converted
 from dsgen.model.onnx.schema import pb
+from dsgen.model.onnx.write import converted
 from dsgen.model.ops import QUANTISERS
 from dsgen.model.tensors import TYPE_CODES
 

@@ -65,7 +65,7 @@ def _prepended(graph: Graph, fed: TensorInfo, convert: Callable[[Builder, str], 
     else:
         builder.nodes += [node.renamed({name: converted}) for node in graph.nodes]
     inputs = tuple(fed if tensor.name == name else tensor for tensor in graph.inputs)
-    return replace(graph, inputs=inputs, nodes=tuple(builder.nodes), constants=builder.constants)
+    return replace(builder.graph(), inputs=inputs)
 
 
 def _is_cast_anyway(graph: Graph, image: str) -> bool:

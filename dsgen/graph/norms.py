@@ -10,7 +10,7 @@ from dsgen.graph.opset import at_opset
 from dsgen.graph.trace import trace
 from dsgen.model.graph import Graph, Node
 from dsgen.model.half_precision import Norm, spelt_out_norms
-from dsgen.model.tensors import Dims
+from dsgen.model.tensors import Dims, filled
 
 OPSET = 17
 
@@ -18,7 +18,7 @@ OPSET = 17
 def with_fused_norms(graph: Graph) -> tuple[Graph, int]:
     """With the count of those that were fused. The caller proves it."""
     (image,) = graph.inputs
-    blank = np.zeros((1, *(dim or 1 for dim in (image.shape or ())[1:])), np.float32)
+    blank = np.zeros((1, *filled(image.shape)[1:]), np.float32)
     shapes = trace(graph, {image.name: blank}).shapes
     trial = Builder(graph, empty=True)
     if not any(_fused(trial, norm, shapes) for norm in spelt_out_norms(graph)):

@@ -1,15 +1,141 @@
-"""What the TensorRT of an older DeepStream release cannot parse."""
+"""A graph in the opset and the operators that an older TensorRT reads.
 
-from collections.abc import Mapping
+TensorRT does not look at the opset's number. It reads a newer node as it would an older one, and
+so takes a ReduceMax whose axes are an input for one over all axes, the batch included.
+"""
+
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from dsgen.deepstream.releases import Release, dotted
-from dsgen.graph.builder import Builder
+from dsgen.errors import DsgenError
+from dsgen.graph.builder import END, Builder
+from dsgen.graph.opset import float_type
 from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import newest_opset, too_new
 from dsgen.model.tensors import Dims
+
+_LOWEST = 13
+"""Below it, too many operators change their meaning."""
+_NO_EFFECT = {"allowzero", "num_outputs", "saturate", "stash_type", "round_mode", "output_dtype"}
+"""Attributes that seldom change a result. Where one does, the proof fails."""
+_GRID_SAMPLE_MODES = {"linear": "bilinear", "cubic": "bicubic"}
+
+
+def lowered(graph: Graph, tensorrt: tuple[int, ...]) -> tuple[Graph, tuple[str, ...]]:
+    """The graph, and a phrase for each change. The caller proves it."""
+    opset = min(graph.opset, max(newest_opset(tensorrt) or graph.opset, _LOWEST))
+    lacking = set(too_new(graph.ops, tensorrt)) & set(_SPELLINGS)
+    if opset == graph.opset and not lacking:
+        return graph, ()
+    b, spelt = Builder(graph, empty=True), set()
+    b.opset = opset
+    for node in graph.nodes:
+        if node.op in _SPELLINGS and (node.op in lacking or not _exists(node.op, opset)):
+            spelt.add(node.op)
+            b.nodes.append(Node("Identity", (_SPELLINGS[node.op](b, node),), node.outputs[:1]))
+        elif node.domain or node.op == "Constant" or opset == graph.opset:
+            b.nodes.append(node)
+        else:
+            b.nodes.append(_respelt(b, node))
+    result = replace(b.graph(), opsets={**graph.opsets, "": opset})
+    why = f"for TensorRT {tensorrt[0]}.{tensorrt[1]}"
+    changes = [f"opset {graph.opset} lowered to {opset} {why}"] if opset < graph.opset else []
+    changes += [f"{', '.join(sorted(spelt))} written in older operators {why}"] if spelt else []
+    return result.pruned(), tuple(changes)
+
+
+def _exists(op: str, opset: int) -> bool:
+    from onnx import defs
+
+    return defs.has(op, opset)
+
+
+def _respelt(b: Builder, node: Node) -> Node:
+    from onnx import defs, helper
+
+    graph = b.source
+    if not _exists(node.op, b.opset) or node.op in ("If", "Loop", "Scan"):
+        raise _refusal(b, node, "has no form in it")
+    old, new = defs.get_schema(node.op, b.opset), defs.get_schema(node.op, graph.opset)
+    attrs, inputs = dict(node.attrs), list(node.inputs)
+    if "axes" in old.attributes and "axes" not in new.attributes and len(inputs) > 1:
+        if inputs[1] and inputs[1] not in graph.constants:
+            raise _refusal(b, node, "computes its axes")
+        axes = graph.constants[inputs[1]].integers if inputs[1] else []
+        attrs, inputs = attrs | ({"axes": axes} if axes else {}), inputs[:1]
+        if attrs.pop("noop_with_empty_axes", 0) and not axes:
+            return replace(node, op="Identity", inputs=node.inputs[:1], attrs={})
+    if node.op == "Shape" and attrs and "start" not in old.attributes:
+        whole = b.op("Shape", inputs[0])
+        part = b.slice(whole, 0, attrs.get("start", 0), attrs.get("end", END))
+        return replace(node, op="Identity", inputs=(part,), attrs={})
+    if node.op == "GridSample" and "mode" in attrs:
+        attrs["mode"] = _GRID_SAMPLE_MODES.get(attrs["mode"], attrs["mode"])
+    for name in set(attrs) - set(old.attributes):
+        value, stated = attrs.pop(name), new.attributes.get(name)
+        usual = helper.get_attribute_value(stated.default_value) if stated else None
+        is_usual = value == (usual.decode() if isinstance(usual, bytes) else usual)
+        if not (is_usual or name in _NO_EFFECT or (name == "dilations" and set(value) == {1})):
+            raise _refusal(b, node, f"needs the attribute {name}")
+    if any(inputs[old.max_input :]):
+        raise _refusal(b, node, "has an input that came later")
+    return replace(node, inputs=tuple(inputs[: old.max_input]), attrs=attrs)
+
+
+def _refusal(b: Builder, node: Node, cause: str) -> DsgenError:
+    return DsgenError(
+        f"this release's TensorRT reads opset {b.opset} and not the model's {b.source.opset}, "
+        f"and {node} {cause}",
+        f"export the model with opset {b.opset}, or use a newer release with --deepstream",
+        option="deepstream",
+    )
+
+
+def _number(b: Builder, value: float) -> str:
+    return b.constant(value, float_type(b.source))
+
+
+def _gelu(b: Builder, node: Node) -> str:
+    x = node.inputs[0]
+    if node.attrs.get("approximate") == "tanh":
+        cubed = b.op("Mul", b.op("Mul", b.op("Mul", x, x), x), _number(b, 0.044715))
+        step = b.op("Tanh", b.op("Mul", b.op("Add", x, cubed), _number(b, math.sqrt(2 / math.pi))))
+    else:
+        step = b.op("Erf", b.op("Div", x, _number(b, math.sqrt(2))))
+    return b.op("Mul", b.op("Mul", x, b.op("Add", step, _number(b, 1))), _number(b, 0.5))
+
+
+def _mish(b: Builder, node: Node) -> str:
+    return b.op("Mul", node.inputs[0], b.op("Tanh", b.op("Softplus", node.inputs[0])))
+
+
+def _hard_swish(b: Builder, node: Node) -> str:
+    return b.op("Mul", node.inputs[0], b.op("HardSigmoid", node.inputs[0], alpha=1 / 6, beta=0.5))
+
+
+def _norm(b: Builder, node: Node) -> str:
+    x, axis = node.inputs[0], node.attrs.get("axis", -1)
+    scale = b.source.constants.get(node.input(1))
+    axes = list(range(axis if axis < 0 else -len(scale.shape) if scale else -1, 0))
+    if node.op == "LayerNormalization":
+        x = b.op("Sub", x, b.reduce("ReduceMean", x, axes))
+    spread = b.reduce("ReduceMean", b.op("Mul", x, x), axes)
+    root = b.op("Sqrt", b.op("Add", spread, _number(b, node.attrs.get("epsilon", 1e-5))))
+    scaled = b.op("Mul", b.op("Div", x, root), node.inputs[1])
+    return b.op("Add", scaled, node.input(2)) if node.input(2) else scaled
+
+
+_SPELLINGS: Mapping[str, Callable[[Builder, Node], str]] = {
+    "Gelu": _gelu,
+    "Mish": _mish,
+    "HardSwish": _hard_swish,
+    "LayerNormalization": _norm,
+    "RMSNormalization": _norm,
+}
 
 
 def parser_warnings(graph: Graph, release: Release) -> list[str]:
@@ -49,4 +175,4 @@ def without_flat_batch_norm(graph: Graph, shapes: Mapping[str, Dims]) -> Graph:
         scaled = builder.op("Mul", node.inputs[0], builder.constant(factor, arrays[0].dtype))
         shift = builder.constant(bias - mean * factor, arrays[0].dtype)
         builder.nodes.append(Node("Add", (scaled, shift), node.outputs[:1], name=node.name))
-    return replace(graph, nodes=tuple(builder.nodes), constants=builder.constants).pruned()
+    return builder.graph().pruned()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from dsgen.errors import DsgenError
 from dsgen.graph.builder import Builder
 from dsgen.model.graph import Graph, Node
+from dsgen.model.onnx.write import converted
 from dsgen.model.tensors import NUMPY_TYPES
 
 BASELINE = 11
@@ -40,8 +41,6 @@ def at_opset(graph: Graph, opset: int) -> Graph:
     if graph.opset >= opset:
         return graph
     from onnx import version_converter
-
-    from dsgen.model.onnx.convert import converted
 
     try:
         raised = converted(graph, lambda model: version_converter.convert_version(model, opset))

@@ -1,7 +1,7 @@
 """Graphs with an operator that onnxruntime cannot run, such as a TensorRT plugin."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from dsgen.graph.batching.rule import CannotBatch
 from dsgen.graph.batching.table import RULES, rule_for
@@ -10,16 +10,14 @@ from dsgen.model.graph import Graph, Node
 from dsgen.model.tensors import TensorInfo
 
 
-@dataclass(frozen=True)
-class Parts:
-    head: Graph
-    """What onnxruntime can run. Its outputs include what the tail reads."""
-    tail: tuple[Node, ...]
-    """The first is one that onnxruntime cannot run."""
+def split_at_unrunnable(
+    graph: Graph, complaint: str, batch: int | None
+) -> tuple[Graph, list[Node]]:
+    """The head that onnxruntime can run, and the tail from the first node that it cannot.
 
-
-def split_at_unrunnable(graph: Graph, complaint: str, batch: int | None) -> Parts:
-    """`complaint` is onnxruntime's message, and `batch` the one that the input declares."""
+    The head's outputs include what the tail reads. `complaint` is onnxruntime's message, and
+    `batch` the one that the input declares.
+    """
     words = set(re.findall(r"\w+", complaint))
     named = [n for n in graph.nodes if n.op in words and n.op != "Constant"]
     foreign = set(named) or {node for node in graph.nodes if node.op != "Constant"}
@@ -40,10 +38,10 @@ def split_at_unrunnable(graph: Graph, complaint: str, batch: int | None) -> Part
     declared = {output.name: output for output in graph.outputs}
     needed = dict.fromkeys([*(name for node in tail for name in node.reads), *declared])
     outputs = tuple(declared.get(n, TensorInfo(n, None, None)) for n in needed if n in dependent)
-    return Parts(replace(graph, outputs=outputs).pruned(), tuple(tail))
+    return replace(graph, outputs=outputs).pruned(), tail
 
 
-def joined(graph: Graph, head: Graph, tail: tuple[Node, ...]) -> Graph:
+def joined(graph: Graph, head: Graph, tail: list[Node]) -> Graph:
     """`graph` with its head replaced. A plugin takes axis 0 of its tensors for the batch."""
     rewritten = {output.name: output for output in head.outputs}
     made = {*head.producers, *head.constants}

@@ -1,21 +1,26 @@
 """Questions about a graph that only running it answers. Nothing here changes the graph."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from dsgen.graph.original import Original, with_free_batch
 from dsgen.graph.proof import Mismatch, prove
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.model.graph import Graph
-from dsgen.model.tensors import TYPE_CODES, TensorInfo
+from dsgen.model.tensors import TYPE_CODES, TensorInfo, filled
 
 
-class Probe:
+class GraphProbe:
     """One run of the graph at `size`, the first input's shape without the batch, serves all."""
 
     def __init__(self, graph: Graph, size: Sequence[int]) -> None:
         self.graph, self.size = graph, size
-        self._original = _original(graph, size)
+        self._original: Original | None = None
+        if all(tensor.shape and tensor.dtype in TYPE_CODES for tensor in graph.inputs):
+            sizes = {tensor.name: filled(tensor.shape)[1:] for tensor in graph.inputs}
+            with suppress(CannotRun):
+                self._original = Original(graph, {**sizes, graph.inputs[0].name: tuple(size)})
 
     def batch_fault(self, batch: int) -> str | None:
         """Why the graph fails or mixes images when only its declared batch changes, as in nvinfer.
@@ -41,13 +46,4 @@ class Probe:
         return tuple(replace(t, shape=found[t.name].shape) for t in self.graph.outputs)
 
 
-def _original(graph: Graph, size: Sequence[int]) -> Original | None:
-    image, *others = graph.inputs
-    if not all(tensor.shape and tensor.dtype in TYPE_CODES for tensor in graph.inputs):
-        return None
-    sizes = {image.name: tuple(size)}
-    sizes.update({t.name: tuple(dim or 1 for dim in (t.shape or ())[1:]) for t in others})
-    try:
-        return Original(graph, sizes)
-    except CannotRun:
-        return None
+Probe = GraphProbe

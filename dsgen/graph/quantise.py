@@ -14,9 +14,8 @@ from dsgen.graph.builder import Array
 from dsgen.graph.dependence import image_dependent
 from dsgen.graph.runtime import Session
 from dsgen.model.graph import Graph, Node
-from dsgen.model.onnx.convert import converted
 from dsgen.model.onnx.schema import pb
-from dsgen.model.onnx.write import value_info
+from dsgen.model.onnx.write import converted, value_info
 from dsgen.model.tensors import TYPE_CODES, TensorInfo
 
 OPSET = 13
@@ -80,7 +79,7 @@ def quantised(graph: Graph, ranges: Mapping[str, float]) -> Graph:
     nodes = tuple(named.get(n, n) for n in graph.nodes if weights.isdisjoint(n.outputs))
 
     def convert(model: "pb.ModelProto") -> "pb.ModelProto":
-        model.graph.value_info.extend(_float_info(name) for name in peaks)
+        model.graph.value_info.extend(value_info(TensorInfo(n, "float32", None)) for n in peaks)
         spans = {name: tuple(np.array(v, np.float32) for v in (-p, p)) for name, p in peaks.items()}
         quantiser = QDQQuantizer(
             model,
@@ -105,10 +104,6 @@ def quantised(graph: Graph, ranges: Mapping[str, float]) -> Graph:
     finally:
         logging.disable(logging.NOTSET)
     return replace(graph, nodes=result.nodes, constants=result.constants)
-
-
-def _float_info(name: str) -> "pb.ValueInfoProto":
-    return value_info(TensorInfo(name, "float32", None))
 
 
 def only_in_int8(whole: Graph, graph: Graph, kept: Collection[str]) -> Graph:

@@ -14,8 +14,7 @@ from dsgen.graph.batching.vectorise import vectorise
 from dsgen.graph.builder import Builder
 from dsgen.graph.dependence import baked_reshapes, shaped_by_data
 from dsgen.graph.image_input import as_nvinfer_feeds_it
-from dsgen.graph.lowering import lowered
-from dsgen.graph.old_targets import without_flat_batch_norm
+from dsgen.graph.old_targets import lowered, without_flat_batch_norm
 from dsgen.graph.opset import OLDEST
 from dsgen.graph.original import IMAGES, Original, Tensors, with_free_batch
 from dsgen.graph.plugins import joined, split_at_unrunnable
@@ -26,7 +25,7 @@ from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph, Node
 from dsgen.model.layout import as_nchw, in_layout
 from dsgen.model.quantisation import unbuildable
-from dsgen.model.tensors import TYPE_CODES, Dims, Shape, TensorInfo
+from dsgen.model.tensors import TYPE_CODES, Dims, Shape, TensorInfo, filled
 from dsgen.options import Layout
 from dsgen.progress import Progress
 
@@ -167,7 +166,7 @@ def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
     failures = {}
     for attempt in attempts:
         try:
-            result = attempt(original, target, progress)
+            result = _proved(attempt(original, target, progress), original, target, progress)
         except (Mismatch, CannotBatch, CannotRun) as failure:
             failures[attempt] = failure
             continue
@@ -210,22 +209,18 @@ def _running_original(graph: Graph, target: Target) -> Original:
 def _sizes_to_try(graph: Graph, target: Target) -> Iterator[Mapping[str, Dims]]:
     """Each input's shape without the batch. Dynamic dimensions take common values in turn."""
     if len(target.shape) != 4:  # a tensor that is no picture, and has a fixed size
-        yield {target.image.name: _known(target.shape[1:])}
+        yield {target.image.name: filled(target.shape[1:])}
         return
     _, channels, height, width = as_nchw(target.shape, target.layout)
     for count in [channels] if channels else (3, 1):
         for side in [0] if height and width else _TRIAL_SIDES:
             nchw = (1, count, height or side, width or side)
-            sizes = {target.image.name: _known(in_layout(nchw, target.layout))[1:]}
+            sizes = {target.image.name: filled(in_layout(nchw, target.layout))[1:]}
             for tensor in graph.inputs:  # a further input, such as a mask, follows the image
                 dims = (tensor.shape or ())[:0:-1]
-                filled = [dim or like for dim, like in zip(dims, cycle(nchw[::-1]))]
-                sizes.setdefault(tensor.name, _known(tuple(filled[::-1])))
+                sized = [dim or like for dim, like in zip(dims, cycle(nchw[::-1]))]
+                sizes.setdefault(tensor.name, filled(tuple(sized[::-1])))
             yield sizes
-
-
-def _known(shape: Shape) -> Dims:
-    return tuple(dim or 1 for dim in shape)
 
 
 def _traced(original: Original) -> Trace:
@@ -233,7 +228,7 @@ def _traced(original: Original) -> Trace:
     return trace(with_free_batch(original.graph), first)
 
 
-def _relabelled(original: Original, target: Target, progress: Progress) -> Rewrite:
+def _relabelled(original: Original, target: Target, progress: Progress) -> _Candidate:
     """For a graph that already batches: its declaration changes, and at most an output's order."""
     builder, axes = Builder(with_free_batch(original.graph)), original.batch_axes()
     outputs, runs = {}, {}
@@ -255,20 +250,18 @@ def _relabelled(original: Original, target: Target, progress: Progress) -> Rewri
     batches = BATCHES
     if original.batch >= len(BATCHES[0]):  # a tracer may have left a cut such as `x[:8]`
         batches += (tuple(row % IMAGES for row in range(original.batch + 1)),)
-    candidate = _Candidate(builder.finish(outputs), tuple(changes), runs, batches)
-    return _proved(candidate, original, target, progress)
+    return _Candidate(builder.finish(outputs), tuple(changes), runs, batches)
 
 
-def _vectorised(original: Original, target: Target, progress: Progress) -> Rewrite:
+def _vectorised(original: Original, target: Target, progress: Progress) -> _Candidate:
     progress("making the batch dynamic")
-    result = vectorise(_traced(original), original.batch)
+    graph, runs = vectorise(_traced(original), original.batch)
     types = {name: value.dtype.name for name, value in original.first_run.items()}
-    outputs = tuple(replace(output, dtype=types[output.name]) for output in result.graph.outputs)
+    outputs = tuple(replace(output, dtype=types[output.name]) for output in graph.outputs)
     changes = [f"batch {original.batch} made dynamic inside the graph"]
-    if result.graph.opset != original.graph.opset:
-        changes.append(f"opset {original.graph.opset} raised to {result.graph.opset}")
-    graph = replace(result.graph, outputs=outputs)
-    return _proved(_Candidate(graph, tuple(changes), result.runs), original, target, progress)
+    if graph.opset != original.graph.opset:
+        changes.append(f"opset {original.graph.opset} raised to {graph.opset}")
+    return _Candidate(replace(graph, outputs=outputs), tuple(changes), runs)
 
 
 def _proved(
@@ -307,14 +300,14 @@ def _fed_by_nvinfer(graph: Graph, target: Target) -> Graph:
 
 def _around_unrunnable(graph: Graph, target: Target, complaint: str, progress: Progress) -> Rewrite:
     """Rewrite and prove what comes before the operator; the rest is taken on trust."""
-    parts = split_at_unrunnable(graph, complaint, target.shape[0])
-    reason = f"onnxruntime cannot run {parts.tail[0]}"
-    head = with_free_batch(parts.head)
+    runnable, tail = split_at_unrunnable(graph, complaint, target.shape[0])
+    reason = f"onnxruntime cannot run {tail[0]}"
+    head = with_free_batch(runnable)
     changes = tuple(f"batch {fixed} declared dynamic" for fixed in target.shape[:1] if fixed)
     if head.outputs:
         # The input keeps its form until the parts are joined, since the tail may read it too.
-        before = _rewritten(parts.head, replace(target, converts_input=False), progress)
+        before = _rewritten(runnable, replace(target, converts_input=False), progress)
         head, changes = before.graph, before.changes
         reason += "; the part before it was proved" if before.proof.proved else ""
-    whole, lowering = lowered(joined(graph, head, parts.tail), target.release.oldest_tensorrt)
+    whole, lowering = lowered(joined(graph, head, tail), target.release.oldest_tensorrt)
     return Rewrite(_fed_by_nvinfer(whole, target), changes + lowering, Proof(False, reason))

@@ -7,7 +7,6 @@ from pathlib import Path
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.dependence import image_dependent
 from dsgen.graph.runtime import Session
-from dsgen.graph.sequences import without_split_sequences
 from dsgen.model.graph import Graph, Node
 from dsgen.model.onnx.constants import constant_of_node, read_constant
 from dsgen.model.onnx.read import node_of
@@ -48,8 +47,7 @@ def trace(graph: Graph, inputs: Mapping[str, Array]) -> Trace:
     # As one output, since onnxruntime's start grows with the square of their number.
     end = builder.ints([_END_OF_SHAPE])
     listing = builder.concat([end, *(n for shape in measures.values() for n in (shape, end))], 0)
-    measuring = replace(graph, nodes=tuple(builder.nodes), constants=builder.constants)
-    values = _evaluate(measuring, [*to_fold, listing], inputs)
+    values = Session(builder.graph().giving([*to_fold, listing])).run(inputs)
     lengths = iter(values[listing][1:].tolist())
 
     constants = {**graph.constants, **{name: Constant.of(values[name]) for name in to_fold}}
@@ -65,12 +63,7 @@ def trace(graph: Graph, inputs: Mapping[str, Array]) -> Trace:
     shapes = {name: value.shape for name, value in constants.items()}
     shapes.update({name: value.shape for name, value in inputs.items()})
     shapes.update({name: tuple(iter(lengths.__next__, _END_OF_SHAPE)) for name in measures})
-    plain, added = without_split_sequences(replace(graph, nodes=nodes, constants=constants), shapes)
-    return Trace(plain.pruned(), shapes | added)
-
-
-def _evaluate(graph: Graph, names: list[str], inputs: Mapping[str, Array]) -> dict[str, Array]:
-    return Session(graph.giving(names)).run(inputs)
+    return _without_split_sequences(replace(graph, nodes=nodes, constants=constants), shapes)
 
 
 def _weight_preparation(graph: Graph) -> set[str]:
@@ -93,14 +86,14 @@ def _without_settled_branches(graph: Graph, inputs: Mapping[str, Array]) -> Grap
         settled = [n for n in graph.nodes if n.op == "If" and n.inputs[0] not in dependent]
         if not settled:
             return graph
-        answers = _evaluate(graph, [node.inputs[0] for node in settled], inputs)
+        answers = Session(graph.giving(node.inputs[0] for node in settled)).run(inputs)
         builder = Builder(graph, empty=True)
         for node in graph.nodes:
             if node in settled:
                 _inline(node, bool(answers[node.inputs[0]].item()), builder)
             else:
                 builder.nodes.append(node)
-        graph = replace(graph, nodes=tuple(builder.nodes), constants=builder.constants)
+        graph = builder.graph()
 
 
 def _inline(choice: Node, condition: bool, builder: Builder) -> None:
@@ -118,3 +111,28 @@ def _inline(choice: Node, condition: bool, builder: Builder) -> None:
     builder.nodes += [replace(n.renamed(names), name="") for n in nodes if n.op != "Constant"]
     for inner, outer in zip(body.output, choice.outputs, strict=True):
         builder.nodes.append(Node("Identity", (names.get(inner.name, inner.name),), (outer,)))
+
+
+def _without_split_sequences(graph: Graph, shapes: Mapping[str, Dims]) -> Trace:
+    """PyTorch's `split` and `unbind` as plain slices. TensorRT has no sequences of tensors."""
+    builder, added = Builder(graph, empty=True), {}
+    for node in graph.nodes:
+        split = graph.producers.get(node.input(0)) if node.op == "SequenceAt" else None
+        parameters = (*split.reads[1:], node.inputs[1]) if split else ()
+        if not split or split.op != "SplitToSequence" or set(parameters) - set(graph.constants):
+            builder.nodes.append(node)
+            continue
+        whole = shapes[split.inputs[0]]
+        axis = split.attrs.get("axis", 0) % len(whole)
+        given = graph.constants.get(split.input(1))
+        lengths = given.integers if given else [1]
+        if not given or not given.shape:  # one length for all parts
+            lengths *= -(-whole[axis] // lengths[0])
+        index = graph.constants[node.inputs[1]].integers[0] % len(lengths)
+        start = sum(lengths[:index])
+        end = min(start + lengths[index], whole[axis])
+        part = builder.slice(split.inputs[0], axis, start, end)
+        added[part] = (*whole[:axis], end - start, *whole[axis + 1 :])
+        shape = builder.ints(shapes[node.outputs[0]])
+        builder.nodes.append(Node("Reshape", (part, shape), node.outputs, name=node.name))
+    return Trace(builder.graph().pruned(), {**shapes, **added})

@@ -1,6 +1,7 @@
 """The places in a graph that overflow in FP16, as far as they show without a run."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from dsgen.model.graph import Graph, Node
 from dsgen.model.tensors import TYPE_CODES
@@ -19,8 +20,7 @@ class Risk:
         return tuple(node.name for node in self.nodes)
 
 
-@dataclass(frozen=True)
-class Norm:
+class Norm(NamedTuple):
     """`values / sqrt(mean(values ** 2) + epsilon)`, one node for each step."""
 
     square: Node
@@ -28,14 +28,10 @@ class Norm:
     add: Node
     root: Node
 
-    @property
-    def nodes(self) -> tuple[Node, ...]:
-        return self.square, self.mean, self.add, self.root
-
 
 def risks(graph: Graph) -> list[Risk]:
     reason = "a layer normalisation is spelt out in operators, and its squares overflow in FP16"
-    found = [Risk(norm.nodes, reason) for norm in spelt_out_norms(graph)]
+    found = [Risk(tuple(norm), reason) for norm in spelt_out_norms(graph)]
     for node in graph.nodes:
         if node.op in ("Mul", "Div") and (size := _largest_factor(graph, node)) > LARGEST_HALF:
             found.append(Risk((node,), f"{node} has the constant {size:g}, too large for FP16"))

@@ -62,10 +62,6 @@ class ModelInfo:
     graph: Graph | None = None
     engine: EngineFacts | None = None
 
-    @staticmethod
-    def of_graph(path: Path, graph: Graph) -> "ModelInfo":
-        return ModelInfo(path, graph.inputs, graph.outputs, graph.metadata, graph)
-
     @property
     def kind(self) -> Literal["onnx", "engine"]:
         return "engine" if self.engine else "onnx"

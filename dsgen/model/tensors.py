@@ -45,6 +45,11 @@ class TensorInfo:
         return f"{self.name} {shape_text(self.shape)} {self.dtype or '?'}"
 
 
+def filled(shape: Shape | None) -> Dims:
+    """With 1 for each dynamic dimension."""
+    return tuple(dim or 1 for dim in shape or ())
+
+
 def shape_text(shape: Shape | None) -> str:
     if shape is None:
         return "[unknown]"

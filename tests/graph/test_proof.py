@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dsgen.graph.original import Original, with_free_batch
-from dsgen.graph.probe import Probe
+from dsgen.graph.probe import GraphProbe
 from dsgen.graph.proof import Mismatch, prove
 from dsgen.graph.runtime import Session
 from dsgen.model.onnx.read import read_graph
@@ -101,7 +101,7 @@ def test_an_output_that_ignores_the_image_is_not_proved(tmp_path):
 def test_the_probe_tells_whether_nvinfer_could_batch_a_graph(tmp_path, shape, fault):
     text = "g (float[1,3,4,4] image) => (float[1,?] out) { out = Reshape(image, shape) }"
     graph = read_graph(save_model(tmp_path / "m.onnx", text, shape=shape))
-    probe = Probe(graph, (3, 4, 4))
+    probe = GraphProbe(graph, (3, 4, 4))
     found = probe.batch_fault(8)
     assert found is None if fault is None else fault in found
     assert probe.batch_fault(1) is None

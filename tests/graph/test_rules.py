@@ -17,7 +17,7 @@ from tests.support import noise, run_model, save_model
 def assert_vectorises(path, batch):
     graph = read_graph(path)
     images = noise(5, *graph.inputs[0].shape[1:])
-    batched = vectorise(trace(graph, {"image": images[:batch]}), batch).graph
+    batched, _ = vectorise(trace(graph, {"image": images[:batch]}), batch)
     write_graph(batched, path.with_name("batched.onnx"))
     onnx.checker.check_model(path.with_name("batched.onnx"))
     wanted = []

@@ -4,7 +4,7 @@ import string
 from collections.abc import Sequence
 from dataclasses import replace
 
-from dsgen.graph.batching.rule import Call, CannotBatch, Emit, Lane, Rule
+from dsgen.graph.batching.rule import CannotBatch, Emit, Lane, NodeCall, Rule
 from dsgen.model.tensors import Dims
 
 
@@ -12,7 +12,7 @@ def _padded(dims: Dims, rank: int) -> Dims:
     return (1,) * (rank - len(dims)) + dims
 
 
-def _spanning(call: Call, axis: int, positions: Sequence[int]) -> dict[int, int]:
+def _spanning(call: NodeCall, axis: int, positions: Sequence[int]) -> dict[int, int]:
     """Where the inputs that are not broadcast along an axis of the result have that axis."""
     result = call.results[0]
     axes = {i: axis - len(result) + len(call.shapes[i]) for i in positions}
@@ -25,22 +25,22 @@ def _spanning(call: Call, axis: int, positions: Sequence[int]) -> dict[int, int]
     }
 
 
-def _broadcast_lanes(call: Call) -> list[Lane]:
+def _broadcast_lanes(call: NodeCall) -> list[Lane]:
     axes = range(len(call.results[0]))
     return [Lane(_spanning(call, axis, call.given), (axis,)) for axis in axes]
 
 
-def _lift_broadcast(call: Call) -> Call:
+def _lift_broadcast(call: NodeCall) -> NodeCall:
     rank = len(call.results[0]) + 1
     shapes = (_padded(s, rank) if i in call.batched else s for i, s in enumerate(call.shapes))
     return replace(call.lifted(()), shapes=tuple(shapes))
 
 
-UNARY = Rule(lambda call: call.lanes_on(range(call.rank)), Call.lifted)
+UNARY = Rule(lambda call: call.lanes_on(range(call.rank)), NodeCall.lifted)
 BROADCAST = Rule(_broadcast_lanes, _lift_broadcast)
 
 
-def _matmul_lanes(call: Call) -> list[Lane]:
+def _matmul_lanes(call: NodeCall) -> list[Lane]:
     (left, right), rank = call.shapes[:2], len(call.results[0])
     if len(left) == 1 or len(right) == 1:
         matrix = int(len(left) == 1)
@@ -52,7 +52,7 @@ def _matmul_lanes(call: Call) -> list[Lane]:
     return [*lanes, Lane({0: len(left) - 2}, (rank - 2,)), Lane({1: len(right) - 1}, (rank - 1,))]
 
 
-def _lift_matmul(call: Call) -> Call:
+def _lift_matmul(call: NodeCall) -> NodeCall:
     (left, right), result = call.shapes, call.results[0]
     if len(right) == 1:
         right, result = (*right, 1), (*result, 1)
@@ -64,7 +64,7 @@ def _lift_matmul(call: Call) -> Call:
 MATMUL = Rule(_matmul_lanes, _lift_matmul)
 
 
-def _gemm_lanes(call: Call) -> list[Lane]:
+def _gemm_lanes(call: NodeCall) -> list[Lane]:
     bias = call.given[2:]
     rows = {0: call.node.attrs.get("transA", 0), **_spanning(call, 0, bias)}
     columns = {1: 1 - call.node.attrs.get("transB", 0), **_spanning(call, 1, bias)}
@@ -73,7 +73,7 @@ def _gemm_lanes(call: Call) -> list[Lane]:
     return [Lane(rows, (0,)), Lane(columns, (1,))]
 
 
-def _lower_gemm(call: Call, emit: Emit) -> str | None:
+def _lower_gemm(call: NodeCall, emit: Emit) -> str | None:
     """Gemm has no axis that both factors share, but MatMul can be given one."""
     if any(set(call.batched) <= set(lane.inputs) for lane in _gemm_lanes(call)):
         return None
@@ -93,7 +93,7 @@ def _lower_gemm(call: Call, emit: Emit) -> str | None:
 GEMM = Rule(_gemm_lanes, lower=_lower_gemm)
 
 
-def _einsum_terms(call: Call) -> tuple[list[str], str, str]:
+def _einsum_terms(call: NodeCall) -> tuple[list[str], str, str]:
     """The inputs' letters and the output's with any `...` spelt out, and a letter to spare."""
     equation = call.node.attrs["equation"].replace(" ", "")
     spare, *unused = (letter for letter in string.ascii_letters if letter not in equation)
@@ -110,7 +110,7 @@ def _einsum_terms(call: Call) -> tuple[list[str], str, str]:
     return terms, spelt(output, call.results[0]), spare
 
 
-def _einsum_lanes(call: Call) -> list[Lane]:
+def _einsum_lanes(call: NodeCall) -> list[Lane]:
     terms, output, _ = _einsum_terms(call)
     lanes = []
     for axis, letter in enumerate(output):
@@ -121,7 +121,7 @@ def _einsum_lanes(call: Call) -> list[Lane]:
     return lanes
 
 
-def _lift_einsum(call: Call) -> Call:
+def _lift_einsum(call: NodeCall) -> NodeCall:
     terms, output, spare = _einsum_terms(call)
     operands = ",".join(spare + t if i in call.batched else t for i, t in enumerate(terms))
     return call.lifted(call.batched).with_attrs(equation=f"{operands}->{spare}{output}")
@@ -130,7 +130,7 @@ def _lift_einsum(call: Call) -> Call:
 EINSUM = Rule(_einsum_lanes, _lift_einsum)
 
 
-def _attention_lanes(call: Call) -> list[Lane]:
+def _attention_lanes(call: NodeCall) -> list[Lane]:
     inputs = dict.fromkeys((i for i in call.given if i != 3), 0)
     mask = call.shapes[3] if 3 in call.given else ()
     if len(mask) == 4 and mask[0] == call.shapes[0][0] and (mask[0] > 1 or 3 in call.batched):

@@ -4,27 +4,27 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from math import prod
 
-from dsgen.graph.batching.rule import Call, Emit, Lane, Rule
+from dsgen.graph.batching.rule import Emit, Lane, NodeCall, Rule
 
 
 def _working_on(
-    axes: Callable[[Call], Collection[int]],
-    shifted: Callable[[Call], Call],
+    axes: Callable[[NodeCall], Collection[int]],
+    shifted: Callable[[NodeCall], NodeCall],
     *,
     every_input: bool = False,
 ) -> Rule:
     """Every axis but `axes` is a lane. `shifted` respells the node for one more leading axis."""
 
-    def positions(call: Call) -> list[int]:
+    def positions(call: NodeCall) -> list[int]:
         return call.given if every_input else [0]
 
-    def lanes(call: Call) -> list[Lane]:
+    def lanes(call: NodeCall) -> list[Lane]:
         return call.lanes_on((a for a in range(call.rank) if a not in axes(call)), positions(call))
 
     return Rule(lanes, lambda call: shifted(call).lifted(positions(call)))
 
 
-def _next_axis(default: int) -> Callable[[Call], Call]:
+def _next_axis(default: int) -> Callable[[NodeCall], NodeCall]:
     return lambda call: call.with_attrs(axis=call.axis(default) + 1)
 
 
@@ -32,26 +32,26 @@ def along_axis(default: int) -> Rule:
     return _working_on(lambda call: [call.axis(default)], _next_axis(default))
 
 
-def _softmax_axes(call: Call) -> Collection[int]:
+def _softmax_axes(call: NodeCall) -> Collection[int]:
     """Before opset 13, Softmax takes its axis and all later ones together."""
     return [call.axis(-1)] if call.builder.opset >= 13 else range(call.axis(1), call.rank)
 
 
-def _scaled_axis(call: Call) -> list[int]:
+def _scaled_axis(call: NodeCall) -> list[int]:
     if call.node.attrs.get("block_size"):
         return list(range(call.rank))
     return [call.axis(1)] if prod(call.shapes[1]) > 1 else []
 
 
-def _summed_axis(call: Call) -> list[int]:
+def _summed_axis(call: NodeCall) -> list[int]:
     return [call.ints("axis", 1)[0] % call.rank]
 
 
-def _variance_axes(call: Call) -> list[int]:
+def _variance_axes(call: NodeCall) -> list[int]:
     return [axis % call.rank for axis in call.node.attrs.get("axes", (0, 2, 3))]
 
 
-def _without_empty_parts(call: Call, emit: Emit) -> str | None:
+def _without_empty_parts(call: NodeCall, emit: Emit) -> str | None:
     """A batch cannot be placed in a tensor with no elements."""
     parts = [name for name, dims in zip(call.node.inputs, call.shapes, strict=True) if prod(dims)]
     if len(parts) == len(call.shapes):
@@ -75,21 +75,21 @@ CONCAT = replace(
 )
 
 
-def _reduced_axes(call: Call) -> list[int]:
+def _reduced_axes(call: NodeCall) -> list[int]:
     if call.node.op in ("ArgMax", "ArgMin"):
         return [call.axis(0)]
     axes = [axis % call.rank for axis in call.ints("axes", 1)]
     return axes if axes or call.node.attrs.get("noop_with_empty_axes") else list(range(call.rank))
 
 
-def _reduction_lanes(call: Call) -> list[Lane]:
+def _reduction_lanes(call: NodeCall) -> list[Lane]:
     reduced = _reduced_axes(call)
     kept = [axis for axis in range(call.rank) if axis not in reduced]
     keeps_dims = call.node.attrs.get("keepdims", 1)
     return [Lane({0: axis}, (axis if keeps_dims else place,)) for place, axis in enumerate(kept)]
 
 
-def _lift_reduction(call: Call) -> Call:
+def _lift_reduction(call: NodeCall) -> NodeCall:
     axes = [axis + 1 for axis in _reduced_axes(call)]
     if call.node.op in ("ArgMax", "ArgMin"):
         return call.lifted().with_attrs(axis=axes[0])

@@ -5,11 +5,11 @@ from math import prod
 
 import numpy as np
 
-from dsgen.graph.batching.rule import Call, Emit, Lane, Rule, viewed
+from dsgen.graph.batching.rule import Emit, Lane, NodeCall, Rule, viewed
 from dsgen.model.tensors import Dims
 
 
-def _elements_lanes(call: Call) -> list[Lane]:
+def _elements_lanes(call: NodeCall) -> list[Lane]:
     alike = (a for a in range(call.rank) if len({dims[a] for dims in call.shapes}) == 1)
     return call.lanes_on((axis for axis in alike if axis != call.axis(0)), call.given)
 
@@ -19,14 +19,14 @@ ELEMENTS = Rule(
 )
 
 
-def _spread(call: Call, emit: Emit, indices: str, dims: Dims, full: Dims) -> str:
+def _spread(call: NodeCall, emit: Emit, indices: str, dims: Dims, full: Dims) -> str:
     """Indices shaped `dims`, repeated to one for each element of the result."""
     if (known := call.builder.constants.get(indices)) is not None:
         return call.builder.ints(np.broadcast_to(known.array.reshape(dims), full))
     return emit("Expand", [viewed(call, emit, indices, dims), call.builder.ints(full)], full)
 
 
-def _gather_lanes(call: Call) -> list[Lane]:
+def _gather_lanes(call: NodeCall) -> list[Lane]:
     axis, depth = call.axis(0), len(call.shapes[1])
     of_indices = [Lane({1: own}, (axis + own,)) for own in range(depth)]
     others = (own for own in range(call.rank) if own != axis)
@@ -35,14 +35,14 @@ def _gather_lanes(call: Call) -> list[Lane]:
     ]
 
 
-def _lift_gather(call: Call) -> Call:
+def _lift_gather(call: NodeCall) -> NodeCall:
     axis, result = call.axis(0), call.results[0]
     if call.batched == (0,):
         return call.lifted().with_attrs(axis=axis + 1)
     return replace(call.lifted((1,)), results=((*result[:axis], 1, *result[axis:]),))
 
 
-def _lower_gather(call: Call, emit: Emit) -> str | None:
+def _lower_gather(call: NodeCall, emit: Emit) -> str | None:
     (data, indices), axis, dims = call.node.inputs, call.axis(0), call.shapes[0]
     count = prod(call.shapes[1])
     if dims[axis] == count == 1 and 0 in call.batched:
@@ -58,7 +58,7 @@ def _lower_gather(call: Call, emit: Emit) -> str | None:
 GATHER = Rule(_gather_lanes, _lift_gather, lower=_lower_gather)
 
 
-def _flat_indices(call: Call, emit: Emit, lengths: Dims) -> str:
+def _flat_indices(call: NodeCall, emit: Emit, lengths: Dims) -> str:
     """Each tuple of coordinates in input 1 as one index into the flattened axes."""
     b, name, dims = call.builder, call.node.inputs[1], call.shapes[1]
     strides = [prod(lengths[axis + 1 :]) for axis in range(len(lengths))]
@@ -74,7 +74,7 @@ def _flat_indices(call: Call, emit: Emit, lengths: Dims) -> str:
     return emit("ReduceSum", [scaled, b.ints([len(dims) - 1])], (*dims[:-1], 1))
 
 
-def _lower_gather_nd(call: Call, emit: Emit) -> str:
+def _lower_gather_nd(call: NodeCall, emit: Emit) -> str:
     dims, shared = call.shapes[0], call.node.attrs.get("batch_dims", 0)
     lengths = dims[shared : shared + call.shapes[1][-1]]
     groups, width = prod(dims[:shared]), prod(dims[shared + len(lengths) :])
@@ -89,7 +89,7 @@ def _lower_gather_nd(call: Call, emit: Emit) -> str:
     return emit("GatherElements", [table, spread], result, axis=1)
 
 
-def _lower_scatter_nd(call: Call, emit: Emit) -> str:
+def _lower_scatter_nd(call: NodeCall, emit: Emit) -> str:
     lengths = call.shapes[0][: call.shapes[1][-1]]
     count, width = prod(call.shapes[1][:-1]), prod(call.shapes[0][len(lengths) :])
     whole, part = (1, prod(lengths), width), (1, count, width)
@@ -103,7 +103,7 @@ def _lower_scatter_nd(call: Call, emit: Emit) -> str:
 
 # These two are always lowered. Their lanes only show where a fixed batch goes, and there the
 # leading coordinates may count the images.
-def _gather_nd_lanes(call: Call) -> list[Lane]:
+def _gather_nd_lanes(call: NodeCall) -> list[Lane]:
     data, indices = call.shapes
     addressed = call.node.attrs.get("batch_dims", 0) + indices[-1]
     lanes = [
@@ -114,7 +114,7 @@ def _gather_nd_lanes(call: Call) -> list[Lane]:
     return lanes + [Lane({0: axis}, (axis + shift,)) for axis in range(addressed, len(data))]
 
 
-def _scatter_nd_lanes(call: Call) -> list[Lane]:
+def _scatter_nd_lanes(call: NodeCall) -> list[Lane]:
     data, indices, _ = call.shapes
     addressed, listed = indices[-1], len(indices) - 1
     leading = (axis for axis in range(min(addressed, listed)) if data[axis] == indices[axis])
@@ -126,7 +126,7 @@ GATHER_ND = Rule(_gather_nd_lanes, lower=_lower_gather_nd)
 SCATTER_ND = Rule(_scatter_nd_lanes, lower=_lower_scatter_nd)
 
 
-def _hot_axis(call: Call) -> int:
+def _hot_axis(call: NodeCall) -> int:
     return int(call.node.attrs.get("axis", -1)) % (call.rank + 1)
 
 

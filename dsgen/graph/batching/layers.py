@@ -4,13 +4,13 @@ from dataclasses import replace
 from math import prod
 
 from dsgen.graph.batching.placement import Placer
-from dsgen.graph.batching.rule import Call, CannotBatch, Emit, Lane, Rule, viewed
+from dsgen.graph.batching.rule import CannotBatch, Emit, Lane, NodeCall, Rule, viewed
 
 
 def batch_first(*positions: int) -> Rule:
     """The inputs at `positions` and the output have the batch on axis 0."""
 
-    def lanes(call: Call) -> list[Lane]:
+    def lanes(call: NodeCall) -> list[Lane]:
         if call.node.attrs.get("training_mode"):
             raise CannotBatch(
                 call.node, "is in training mode", "call `model.eval()` before the export"
@@ -22,7 +22,7 @@ def batch_first(*positions: int) -> Rule:
     return Rule(lanes)
 
 
-def _lower_dynamic_convolution(call: Call, emit: Emit) -> str | None:
+def _lower_dynamic_convolution(call: NodeCall, emit: Emit) -> str | None:
     """A 1x1 convolution whose weights come from the image, as in mask heads, is a product."""
     (count, channels, *area), (filters, _, *kernel) = call.shapes[:2]
     if call.batched == (0,) or max(kernel) > 1 or tuple(area) != call.results[0][2:]:
@@ -39,7 +39,7 @@ def _lower_dynamic_convolution(call: Call, emit: Emit) -> str | None:
     )
 
 
-def _recurrent_lanes(call: Call) -> list[Lane]:
+def _recurrent_lanes(call: NodeCall) -> list[Lane]:
     axis = 0 if call.node.attrs.get("layout") else 1
     sequence, lengths, hidden, cell = 0, 4, 5, 6
     inputs = {sequence: axis, lengths: 0, hidden: axis, cell: axis}
@@ -47,12 +47,12 @@ def _recurrent_lanes(call: Call) -> list[Lane]:
     return [Lane({i: own for i, own in inputs.items() if i in call.given}, outputs)]
 
 
-def _respell_grid_size(call: Call, lane: Lane, placer: Placer) -> Call:
+def _respell_grid_size(call: NodeCall, lane: Lane, placer: Placer) -> NodeCall:
     size = (call.shapes[0][0], *call.ints("size", 1)[1:])
     return call.with_input(1, placer.shape_of(size, 0))
 
 
-def _respell_image_indices(call: Call, lane: Lane, placer: Placer) -> Call:
+def _respell_image_indices(call: NodeCall, lane: Lane, placer: Placer) -> NodeCall:
     """Each image's regions must point at that image's feature maps."""
     b, maps, regions = placer.builder, call.shapes[0][0], call.shapes[1][0]
     total = b.squeeze(placer.shape_of((maps,), 0), [0])
@@ -61,7 +61,7 @@ def _respell_image_indices(call: Call, lane: Lane, placer: Placer) -> Call:
     return call.with_input(2, b.reshape(indices, [-1]))
 
 
-def _rotary_lanes(call: Call) -> list[Lane]:
+def _rotary_lanes(call: NodeCall) -> list[Lane]:
     return call.lanes_on([0], (0, 3) if 3 in call.given else (0, 1, 2))
 
 

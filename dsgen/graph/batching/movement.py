@@ -6,15 +6,15 @@ from math import prod
 import numpy as np
 
 from dsgen.graph.batching.placement import Placer
-from dsgen.graph.batching.rule import Call, CannotBatch, Emit, Lane, Rule, reshaped_input
+from dsgen.graph.batching.rule import CannotBatch, Emit, Lane, NodeCall, Rule, reshaped_input
 
 
-def _unchanged_lanes(call: Call) -> list[Lane]:
+def _unchanged_lanes(call: NodeCall) -> list[Lane]:
     before, after = call.shapes[0], call.results[0]
     return call.lanes_on(axis for axis in range(call.rank) if before[axis] == after[axis])
 
 
-def _order(call: Call) -> list[int]:
+def _order(call: NodeCall) -> list[int]:
     return list(call.node.attrs.get("perm", reversed(range(call.rank))))
 
 
@@ -24,7 +24,7 @@ TRANSPOSE = Rule(
 )
 
 
-def cuts_of(call: Call) -> list[tuple[int, int, int, int]]:
+def cuts_of(call: NodeCall) -> list[tuple[int, int, int, int]]:
     """The start, end, axis and step of each cut that changes something."""
     starts, ends = call.ints("starts", 1), call.ints("ends", 2)
     axes = [axis % call.rank for axis in call.ints("axes", 3)] or range(len(starts))
@@ -37,14 +37,14 @@ def cuts_of(call: Call) -> list[tuple[int, int, int, int]]:
     ]
 
 
-def _with_cuts(call: Call, shift: int) -> Call:
+def _with_cuts(call: NodeCall, shift: int) -> NodeCall:
     starts, ends, axes, steps = zip(*cuts_of(call), strict=True)
     call = call.with_ints("starts", 1, starts, 10).with_ints("ends", 2, ends, 10)
     call = call.with_ints("axes", 3, [axis + shift for axis in axes], 10)
     return call.with_ints("steps", 4, steps, 10) if call.node.input(4) else call
 
 
-def _slice_lanes(call: Call) -> list[Lane]:
+def _slice_lanes(call: NodeCall) -> list[Lane]:
     cut = {axis for _, _, axis, _ in cuts_of(call)}
     return call.lanes_on(axis for axis in range(call.rank) if axis not in cut)
 
@@ -57,7 +57,7 @@ SLICE = Rule(
 )
 
 
-def _pads(call: Call) -> tuple[list[int], list[int]]:
+def _pads(call: NodeCall) -> tuple[list[int], list[int]]:
     pads = call.ints("pads", 1)
     axes = call.ints("axes", 3) or range(call.rank)
     before, after = [0] * call.rank, [0] * call.rank
@@ -66,12 +66,12 @@ def _pads(call: Call) -> tuple[list[int], list[int]]:
     return before, after
 
 
-def _pad_lanes(call: Call) -> list[Lane]:
+def _pad_lanes(call: NodeCall) -> list[Lane]:
     before, after = _pads(call)
     return call.lanes_on(axis for axis in range(call.rank) if before[axis] == after[axis] == 0)
 
 
-def _lift_pad(call: Call) -> Call:
+def _lift_pad(call: NodeCall) -> NodeCall:
     before, after = _pads(call)
     call = replace(call, node=replace(call.node, inputs=call.node.inputs[:3]))
     return call.lifted().with_ints("pads", 1, [0, *before, 0, *after], 11)
@@ -84,23 +84,23 @@ TILE = Rule(
 )
 
 
-def _expand_lanes(call: Call) -> list[Lane]:
+def _expand_lanes(call: NodeCall) -> list[Lane]:
     before, after = call.shapes[0], call.results[0]
     added = len(after) - len(before)
     return [Lane({0: a}, (a + added,)) for a, dim in enumerate(before) if dim == after[a + added]]
 
 
-def _lift_expand(call: Call) -> Call:
+def _lift_expand(call: NodeCall) -> NodeCall:
     aligned = (1,) * (len(call.results[0]) - call.rank) + call.shapes[0]
     return replace(call, shapes=(aligned, *call.shapes[1:])).lifted()
 
 
-def _respell_expand(call: Call, lane: Lane, placer: Placer) -> Call:
+def _respell_expand(call: NodeCall, lane: Lane, placer: Placer) -> NodeCall:
     shape = [1 if axis == lane.outputs[0] else dim for axis, dim in enumerate(call.results[0])]
     return call.with_input(1, call.builder.ints(shape))
 
 
-def _lower_expand(call: Call, emit: Emit) -> str | None:
+def _lower_expand(call: NodeCall, emit: Emit) -> str | None:
     source = reshaped_input(call)
     return source if prod(call.shapes[0]) == prod(call.results[0]) else None
 
@@ -108,14 +108,14 @@ def _lower_expand(call: Call, emit: Emit) -> str | None:
 EXPAND = Rule(_expand_lanes, _lift_expand, _respell_expand, _lower_expand)
 
 
-def _resize_lanes(call: Call) -> list[Lane]:
+def _resize_lanes(call: NodeCall) -> list[Lane]:
     if call.node.attrs.get("coordinate_transformation_mode") == "tf_crop_and_resize":
         raise CannotBatch(call.node, "crops while it resizes")
     # A spatial axis may keep its length by chance, under a scale such as 1.1.
     return _unchanged_lanes(call)[:2]
 
 
-def _respell_resize(call: Call, lane: Lane, placer: Placer) -> Call:
+def _respell_resize(call: NodeCall, lane: Lane, placer: Placer) -> NodeCall:
     if not call.node.input(3):
         return call
     before, after = np.array(call.shapes[0]), np.array(call.results[0])

@@ -1,12 +1,13 @@
 """From an export with a fixed batch above 1 to the part of it that serves the first image."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
 from math import prod
 
-from dsgen.graph.batching.along_batch import parts_of, stacked_outer
+from dsgen.graph.batching.movement import cuts_of
 from dsgen.graph.batching.placement import Spot
-from dsgen.graph.batching.rule import VIEW, Call, CannotBatch, Lane, call_of, reshaped_input
+from dsgen.graph.batching.rule import VIEW, CannotBatch, Lane, NodeCall, call_of, reshaped_input
 from dsgen.graph.batching.table import rule_for
 from dsgen.graph.builder import Builder
 from dsgen.graph.dependence import value_reads
@@ -22,7 +23,7 @@ def for_one_image(traced: Trace, batch: int) -> tuple[Trace, Mapping[str, Spot]]
 
     Parameters such as a Reshape's target are left stale: vectorising writes them from the shapes.
     """
-    walk = _Walk(traced, batch)
+    walk = _FirstImage(traced, batch)
     for node in traced.graph.nodes:
         walk.add(node)
     for output in traced.graph.outputs:
@@ -30,11 +31,10 @@ def for_one_image(traced: Trace, batch: int) -> tuple[Trace, Mapping[str, Spot]]
             node = traced.graph.producers[output.name]
             raise CannotBatch(node, "gives an output for one image alone", _EXPORT_SINGLE)
     shapes = {**traced.shapes, **walk.added, **{n: spot.dims for n, spot in walk.spots.items()}}
-    nodes, constants = tuple(walk.builder.nodes), walk.builder.constants
-    return Trace(replace(traced.graph, nodes=nodes, constants=constants), shapes), walk.spots
+    return Trace(walk.builder.graph(), shapes), walk.spots
 
 
-class _Walk:
+class _FirstImage:
     def __init__(self, traced: Trace, batch: int) -> None:
         self.shapes, self.batch = traced.shapes, batch
         self.builder = Builder(traced.graph, empty=True)
@@ -58,7 +58,7 @@ class _Walk:
         else:
             self._add_along_batch(call)
 
-    def _add_on_lane(self, call: Call, lane: Lane, outer: int) -> None:
+    def _add_on_lane(self, call: NodeCall, lane: Lane, outer: int) -> None:
         for position, axis in lane.inputs.items():
             if position not in call.batched:
                 spot = _spot(call.shapes[position], axis, outer, self.batch)
@@ -70,16 +70,17 @@ class _Walk:
                 self.spots[name] = _spot(dims, axis, outer, self.batch)
         self.builder.nodes.append(call.node)
 
-    def _add_along_batch(self, call: Call) -> None:
+    def _add_along_batch(self, call: NodeCall) -> None:
+        """A node that cuts or joins along the very axis that holds the batch."""
         node, held = call.node, [self.spots[call.node.inputs[i]] for i in call.batched]
         axis, source = held[0].axis, node.inputs[0]
-        if outer := stacked_outer(call, held):
+        if outer := _stacked_outer(call, held):
             self.spots[node.outputs[0]] = _spot(call.results[0], axis, outer, self.batch)
             self.builder.nodes.append(node)
             return
         inner = held[0].dims[axis] // held[0].outer
         block = inner * self.batch
-        if not (parts := parts_of(call, axis)):
+        if call.batched != (0,) or not (parts := list(_ranges(call, axis))):
             raise _mixing(node)
         for part in parts:
             if part.length and part.start % block == part.length % block == 0:
@@ -95,7 +96,7 @@ class _Walk:
             else:
                 raise _mixing(node)
 
-    def _add_unrolled(self, call: Call) -> None:
+    def _add_unrolled(self, call: NodeCall) -> None:
         """Only the first image's turn of the loop is kept."""
         node = call.node
         images = [self.owners[name] for name in value_reads(node) if name in self.owners]
@@ -127,7 +128,7 @@ def _spot(whole: Dims, axis: int, outer: int, batch: int) -> Spot:
     return Spot((*whole[:axis], whole[axis] // batch, *whole[axis + 1 :]), axis, outer)
 
 
-def _after_reshape(call: Call, spots: Mapping[str, Spot], batch: int) -> Spot:
+def _after_reshape(call: NodeCall, spots: Mapping[str, Spot], batch: int) -> Spot:
     runs, dims = spots[reshaped_input(call)].runs, call.results[0]
     for axis in range(len(dims)):
         before = prod(dims[:axis])
@@ -136,7 +137,7 @@ def _after_reshape(call: Call, spots: Mapping[str, Spot], batch: int) -> Spot:
     raise CannotBatch(call.node, f"spreads the batch of {batch} over several axes", _EXPORT_SINGLE)
 
 
-def _lane_of_batch(call: Call, spots: Mapping[str, Spot]) -> tuple[Lane, int] | None:
+def _lane_of_batch(call: NodeCall, spots: Mapping[str, Spot]) -> tuple[Lane, int] | None:
     """The lane that carries the batch, and the batch's outer factor on it."""
     held = {i: spots[call.node.inputs[i]] for i in call.batched}
     # Indices may count through the whole batch, and then the result follows them, not the data.
@@ -150,3 +151,34 @@ def _lane_of_batch(call: Call, spots: Mapping[str, Spot]) -> tuple[Lane, int] | 
 
 def _mixing(node: Node) -> CannotBatch:
     return CannotBatch(node, "works across the images of the batch", _EXPORT_SINGLE)
+
+
+@dataclass(frozen=True)
+class _AxisRange:
+    """An output that is a range of the input's indices on the axis that holds the batch."""
+
+    name: str
+    start: int
+    length: int
+
+
+def _ranges(call: NodeCall, axis: int) -> Iterator[_AxisRange]:
+    """None unless the node does nothing but take such ranges."""
+    node, whole = call.node, call.shapes[0][axis]
+    if node.op == "Split" and call.axis(0) == axis:
+        lengths = [dims[axis] for dims in call.results]
+        yield from map(_AxisRange, node.outputs, accumulate([0, *lengths]), lengths)
+    elif node.op == "Slice" and len(cuts := cuts_of(call)) == 1 and cuts[0][2:] == (axis, 1):
+        yield _AxisRange(node.outputs[0], range(whole)[cuts[0][0] :].start, call.results[0][axis])
+    elif node.op == "Gather" and call.axis(0) == axis and len(at := call.ints("indices", 1)) == 1:
+        yield _AxisRange(node.outputs[0], at[0] % whole, 1)
+
+
+def _stacked_outer(call: NodeCall, spots: list[Spot]) -> int | None:
+    """The batch's outer factor after whole batches are put one behind another."""
+    axis = spots[0].axis
+    if call.node.op == "Tile":
+        return spots[0].outer * call.results[0][axis] // call.shapes[0][axis]
+    inners = {(spot.axis, spot.dims[spot.axis] // spot.outer) for spot in spots}
+    joins = call.node.op == "Concat" and call.axis(0) == axis and len(spots) == len(call.shapes)
+    return sum(spot.outer for spot in spots) if joins and len(inners) == 1 else None

@@ -57,7 +57,8 @@ class Placer:
     def _move(self, value: Placed, new: Spot) -> str:
         old, size = value.spot, prod(new.dims)
         if new.runs == old.runs:
-            return self.builder.reshape(value.tensor, _replaced(new.dims, new.axis, -1))
+            shape = (*new.dims[: new.axis], -1, *new.dims[new.axis + 1 :])
+            return self.builder.reshape(value.tensor, shape)
         alone = new.dims[new.axis] == old.dims[old.axis] == 1
         if alone and _without(old.dims, old.axis) == _without(new.dims, new.axis):
             order = list(_without(tuple(range(len(new.dims))), old.axis))
@@ -102,7 +103,3 @@ class Placer:
 
 def _without(dims: Dims, axis: int) -> Dims:
     return dims[:axis] + dims[axis + 1 :]
-
-
-def _replaced(dims: Dims, axis: int, length: int) -> Dims:
-    return (*dims[:axis], length, *dims[axis + 1 :])

@@ -34,7 +34,7 @@ class Lane:
 
 
 @dataclass(frozen=True)
-class Call:
+class NodeCall:
     """A node with the concrete shapes of its inputs and outputs."""
 
     node: Node
@@ -68,23 +68,25 @@ class Call:
             raise CannotBatch(self.node, f"computes its `{attribute}` from the image")
         return [] if value is None else [int(item) for item in value.ravel()]
 
-    def with_ints(self, attribute: str, position: int, values: Sequence[int], since: int) -> "Call":
+    def with_ints(
+        self, attribute: str, position: int, values: Sequence[int], since: int
+    ) -> "NodeCall":
         """Set such a parameter; it is an input from opset `since`."""
         if self.builder.opset < since:
             return self.with_attrs(**{attribute: list(values)})
         return self.with_input(position, self.builder.ints(values))
 
-    def with_input(self, position: int, name: str) -> "Call":
+    def with_input(self, position: int, name: str) -> "NodeCall":
         inputs = [self.node.input(i) for i in range(max(len(self.node.inputs), position + 1))]
         inputs[position] = name
         return replace(self, node=replace(self.node, inputs=tuple(inputs)))
 
-    def with_attrs(self, **attrs: Any) -> "Call":
+    def with_attrs(self, **attrs: Any) -> "NodeCall":
         """None removes an attribute."""
         merged = {k: v for k, v in {**self.node.attrs, **attrs}.items() if v is not None}
         return replace(self, node=replace(self.node, attrs=merged))
 
-    def lifted(self, positions: Iterable[int] = (0,)) -> "Call":
+    def lifted(self, positions: Iterable[int] = (0,)) -> "NodeCall":
         """With an extra leading axis on those inputs and on every output."""
         chosen = set(positions)
         shapes = tuple((1, *s) if i in chosen else s for i, s in enumerate(self.shapes))
@@ -102,20 +104,20 @@ class Emit(Protocol):
 
 @dataclass(frozen=True)
 class Rule:
-    lanes: Callable[[Call], list[Lane]]
-    lift: Callable[[Call], Call] | None = None
+    lanes: Callable[[NodeCall], list[Lane]]
+    lift: Callable[[NodeCall], NodeCall] | None = None
     """The same call with an extra axis, for when no lane suits the batch."""
-    respell: Callable[[Call, Lane, Placer], Call] | None = None
+    respell: Callable[[NodeCall, Lane, Placer], NodeCall] | None = None
     """Correct the parameters that name the lane's length."""
-    lower: Callable[[Call, Emit], str | None] | None = None
+    lower: Callable[[NodeCall, Emit], str | None] | None = None
     """Say the node in simpler operators: the tensor that holds the result's elements, in order."""
 
 
-def viewed(call: Call, emit: Emit, name: str, dims: Dims) -> str:
+def viewed(call: NodeCall, emit: Emit, name: str, dims: Dims) -> str:
     return emit("Reshape", [name, call.builder.ints(dims)], dims)
 
 
-def reshaped_input(call: Call) -> str:
+def reshaped_input(call: NodeCall) -> str:
     if call.batched != (0,):
         raise CannotBatch(call.node, "takes its shape from what the image shows")
     return call.node.inputs[0]
@@ -127,13 +129,13 @@ VIEW = Rule(lambda call: [], lower=lambda call, emit: reshaped_input(call))
 
 def call_of(
     node: Node, shapes: Mapping[str, Dims], batched: Container[str], builder: Builder
-) -> Call:
+) -> NodeCall:
     def dims(name: str) -> Dims:
         constant = builder.constants.get(name)
         return constant.shape if constant else shapes.get(name, ())
 
     reads = value_reads(node)
     positions = tuple(i for i, name in enumerate(node.inputs) if name in batched and name in reads)
-    return Call(
+    return NodeCall(
         node, tuple(map(dims, node.inputs)), tuple(map(dims, node.outputs)), positions, builder
     )

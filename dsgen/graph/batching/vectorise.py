@@ -1,13 +1,13 @@
 """The walk over the nodes that gives a traced graph a dynamic batch."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
 from typing import Any
 
 from dsgen.graph.batching.one_image import first_image_of, for_one_image
 from dsgen.graph.batching.placement import REPEAT_COST, Placed, Placer, Spot
-from dsgen.graph.batching.rule import Call, CannotBatch, Lane, Rule, call_of
+from dsgen.graph.batching.rule import CannotBatch, Lane, NodeCall, Rule, call_of
 from dsgen.graph.batching.table import rule_for
 from dsgen.graph.builder import Builder
 from dsgen.graph.dependence import value_reads
@@ -20,17 +20,13 @@ _MAX_RANK = 8  # TensorRT's limit
 _NEW_IN_OPSET_11 = frozenset({"GatherElements", "Range"})
 
 
-@dataclass(frozen=True)
-class Vectorised:
-    graph: Graph
-    runs: Mapping[str, int]
-    """Into how many runs each of the original's outputs divides one image's elements."""
+def vectorise(traced: Trace, batch: int) -> tuple[Graph, dict[str, int]]:
+    """The graph for any batch, which is axis 0 of every input and output.
 
-
-def vectorise(traced: Trace, batch: int) -> Vectorised:
-    """The graph for any batch, which is axis 0 of every input and output."""
+    Also into how many runs each of the original's outputs divides one image's elements.
+    """
     single, spots = for_one_image(traced, batch) if batch > 1 else (traced, {})
-    walk = _Walk(single)
+    walk = _Vectoriser(single)
     for node in single.graph.nodes:
         walk.add(node)
     outputs = {}
@@ -47,10 +43,10 @@ def vectorise(traced: Trace, batch: int) -> Vectorised:
     inputs = [replace(t, shape=(None, *single.shapes[t.name][1:])) for t in single.graph.inputs]
     graph = walk.builder.finish(outputs, inputs)
     runs = {name: spot.runs for name, spot in spots.items()}
-    return Vectorised(at_baseline(graph) if graph.ops & _NEW_IN_OPSET_11 else graph, runs)
+    return at_baseline(graph) if graph.ops & _NEW_IN_OPSET_11 else graph, runs
 
 
-class _Walk:
+class _Vectoriser:
     def __init__(self, traced: Trace) -> None:
         self.builder = Builder(traced.graph, empty=True)
         self.shapes = dict(traced.shapes)
@@ -96,7 +92,7 @@ class _Walk:
         self.add(Node(op, tuple(inputs), (name,), attrs, name))
         return name
 
-    def _cheapest(self, call: Call, rule: Rule) -> tuple[Call, Lane, int]:
+    def _cheapest(self, call: NodeCall, rule: Rule) -> tuple[NodeCall, Lane, int]:
         calls = [call]
         if rule.lift and max(map(len, call.shapes + call.results)) < _MAX_RANK:
             calls.append(rule.lift(call))
@@ -112,21 +108,19 @@ class _Walk:
             raise CannotBatch(call.node, f"would need its own '{name}' for each image")
         return min(choices, key=lambda c: self._rating(c[0], c[1], c[2], lifted=c[0] is not call))
 
-    def _outer_factors(self, call: Call, lane: Lane) -> set[int]:
+    def _outer_factors(self, call: NodeCall, lane: Lane) -> set[int]:
         """1, and any with which an input could stay as it is. Constants are repeated whole."""
         factors = {1}
         if len(lane.inputs) == len(call.batched) and call.node.op != "RoiAlign":
             for position, axis in lane.inputs.items():
-                dims, runs = (
-                    call.shapes[position],
-                    self.values[call.node.inputs[position]].spot.runs,
-                )
+                dims, name = call.shapes[position], call.node.inputs[position]
+                runs = self.values[name].spot.runs
                 before = max(prod(dims[:axis]), 1)
                 if runs and runs % before == 0 and prod(dims[: axis + 1]) % runs == 0:
                     factors.add(runs // before)
         return factors
 
-    def _rating(self, call: Call, lane: Lane, outer: int, lifted: bool) -> tuple[int, ...]:
+    def _rating(self, call: NodeCall, lane: Lane, outer: int, lifted: bool) -> tuple[int, ...]:
         """The cost first. Among equals, what the exporter would have written wins."""
         cost = sum(
             self.placer.cost(self.values[call.node.inputs[i]], Spot(call.shapes[i], axis, outer))
@@ -136,7 +130,7 @@ class _Walk:
         )
         return cost, outer, lifted, lane.inputs[call.batched[0]]
 
-    def _argument(self, call: Call, position: int, lane: Lane, outer: int) -> str:
+    def _argument(self, call: NodeCall, position: int, lane: Lane, outer: int) -> str:
         name = call.node.inputs[position]
         if position in call.batched:
             spot = Spot(call.shapes[position], lane.inputs[position], outer)

@@ -43,11 +43,6 @@ def mapped_engine(path: Path) -> Iterator[tuple[EngineHeader, mmap.mmap]]:
                 yield _header(data), data
 
 
-def read_header(path: Path) -> EngineHeader:
-    with mapped_engine(path) as (header, _):
-        return header
-
-
 def looks_like_engine(path: Path) -> bool:
     """By the first bytes alone, so that a cut or damaged engine counts too."""
     if not path.is_file():
@@ -59,7 +54,8 @@ def looks_like_engine(path: Path) -> bool:
 
 def copy_engine(source: Path, target: Path) -> None:
     """Copy an engine without its Ultralytics prefix, on which nvinfer would fail."""
-    start = read_header(source).start
+    with mapped_engine(source) as (header, _):
+        start = header.start
     with source.open("rb") as engine, target.open("wb") as copy:
         engine.seek(start)
         shutil.copyfileobj(engine, copy)

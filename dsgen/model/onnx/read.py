@@ -16,7 +16,7 @@ from dsgen.model.onnx import wire
 from dsgen.model.onnx.constants import constant_of_node, read_constant
 from dsgen.model.onnx.schema import pb
 from dsgen.model.sniff import model_kind
-from dsgen.model.tensors import NUMPY_TYPES, TensorInfo
+from dsgen.model.tensors import NUMPY_TYPES, TensorInfo, filled
 from dsgen.options import MAX_SIDE
 
 MAX_INPUT_VALUES = 1 << 28
@@ -27,7 +27,8 @@ _AGAIN = "export or download the model again"
 
 def read_onnx(path: Path) -> ModelInfo:
     """Describe an ONNX file. The result's `graph` is never None."""
-    return ModelInfo.of_graph(path, read_graph(path))
+    graph = read_graph(path)
+    return ModelInfo(path, graph.inputs, graph.outputs, graph.metadata, graph)
 
 
 def read_graph(path: Path) -> Graph:
@@ -44,7 +45,7 @@ def read_graph(path: Path) -> Graph:
 
 
 def check_input_size(tensor: TensorInfo) -> None:
-    dims = [dim or 1 for dim in tensor.shape or ()]
+    dims = filled(tensor.shape)
     if math.prod(dims) > MAX_INPUT_VALUES or (len(dims) == 4 and max(dims) > MAX_SIDE):
         raise DsgenError(
             f"input {tensor} is too large: the limit is {MAX_SIDE} pixels a side "

@@ -1,11 +1,13 @@
 """A `Graph` to an ONNX file. Weights are copied from file to file, one at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
+from dsgen.errors import DsgenError
 from dsgen.model.graph import Graph, Node
 from dsgen.model.onnx import wire
+from dsgen.model.onnx.read import graph_of
 from dsgen.model.onnx.schema import pb
 from dsgen.model.tensors import TYPE_CODES, Constant, FileSpan, TensorInfo
 
@@ -37,7 +39,7 @@ def write_graph(graph: Graph, path: Path) -> list[Path]:
             if value.nbytes < _SMALL:
                 continue
             offset = file.seek(-file.tell() % _PAGE, 1)
-            _copy(value, file)
+            file.writelines(_blocks(value))
             tensor = model.graph.initializer.add()
             tensor.CopyFrom(_tensor_header(name, value))
             tensor.data_location = tensor.EXTERNAL
@@ -108,7 +110,7 @@ def _write_whole(graph: Graph, path: Path) -> None:
         file.write(model.SerializeToString() + wire.field_header(wire.GRAPH, size) + body)
         for header, value in zip(headers, weights.values(), strict=True):
             file.write(header)
-            _copy(value, file)
+            file.writelines(_blocks(value))
         file.write(opsets.SerializeToString())  # last, so that a cut file never looks whole
 
 
@@ -127,10 +129,6 @@ def _tensor(name: str, value: Constant) -> "pb.TensorProto":
     tensor = _tensor_header(name, value)
     tensor.raw_data = b"".join(_blocks(value))
     return tensor
-
-
-def _copy(value: Constant, file: BinaryIO) -> None:
-    file.writelines(_blocks(value))
 
 
 def _blocks(value: Constant) -> Iterable[bytes]:
@@ -172,3 +170,14 @@ def _attribute(name: str, value: Any) -> "pb.AttributeProto":
     if any(isinstance(item, float) for item in value):
         return kinds(name=name, type=kinds.FLOATS, floats=value)
     return kinds(name=name, type=kinds.INTS, ints=value)
+
+
+def converted(graph: Graph, convert: Callable[["pb.ModelProto"], "pb.ModelProto"]) -> Graph:
+    """Through a library that works on whole ONNX models."""
+    if needs_weights_file(graph):
+        raise DsgenError(
+            "the model is over 2 GiB, too large to convert to another precision",
+            "use --precision fp32",
+            option="precision",
+        )
+    return graph_of(convert(to_proto(graph, graph.constants)), Path())
