@@ -2,22 +2,34 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from dsgen.decoding.box_codings import Coordinates
+from dsgen.decoding.decoders import Tables, activated, as_float, declared
 from dsgen.decoding.edges import Padding, clipped, picture_area, turned_inside
-from dsgen.decoding.meanings import Angle, Boxes, BoxMasks, Keypoints, Level, Output, Prototypes
-from dsgen.decoding.nodes import Tables, activated, as_float, declared
+from dsgen.decoding.meanings import (
+    OFFSETS,
+    Angle,
+    Boxes,
+    BoxMasks,
+    Curve,
+    Grid,
+    Keypoints,
+    Level,
+    Output,
+    Prototypes,
+)
 from dsgen.deepstream.parsers import ANGLES, BOXES, CLASSES, KEYPOINTS, MASKS, PROTOTYPES, SCORES
 from dsgen.deepstream.releases import Release
 from dsgen.model.ops import largest_top_k
 from dsgen.model.tensors import TensorInfo
 
 if TYPE_CHECKING:
-    from dsgen.graph.builder import Builder
+    from dsgen.graph.builder import Array, Builder
 
 MAX_CANDIDATES = 2000
 MASK_SPANS = "detection_mask_boxes"
+_SWAPPED = [1, 0, 3, 2]
 _EXTRAS = {Angle: ANGLES, Keypoints: KEYPOINTS}
 
 
@@ -71,7 +83,7 @@ class BoxDecoder:
             scores = b.op("Mul", scores, factors)
         extras, more = self._joined(b, tables, "extras"), final.levels[0].extras
         if isinstance(source.extras, Keypoints) and more:
-            extras = self._coordinates(b).keypoints(extras, boxes, source.extras, more.count // 3)
+            extras = self._keypoints(b, extras, boxes, source.extras, more.count // 3)
         scores = b.squeeze(scores, [2])
         if self.kept < source.rows:
             scores, order = b.multi("TopK", [scores, b.ints([self.kept])], 2, axis=1)
@@ -120,15 +132,91 @@ class BoxDecoder:
         best, place = self._best_class(b, scores, objectness)
         if self.source.count:
             best = b.op("Mul", best, self._valid_rows(b, self.source.count))
-        corners = self._coordinates(b).corners(b.concat([boxes, sizes], 2) if sizes else boxes)
+        corners = self._corners(b, b.concat([boxes, sizes], 2) if sizes else boxes)
         return corners, best, ids or self._ids(b, place)
 
     def _joined(self, b: "Builder", tables: Tables, field: str) -> str:
         parts = [getattr(level, field) for level in self.source.levels]
         return b.concat([tables[part] for part in parts], 1) if parts[0] else ""
 
-    def _coordinates(self, b: "Builder") -> Coordinates:
-        return Coordinates(b, self.source, self.height, self.width)
+    def _corners(self, b: "Builder", fields: str) -> str:
+        """y1, x1, y2, x2, from 0 to 1. Tensors are [batch, rows, fields]."""
+        coding = self.source.coding
+        if coding in ("distances", "bins"):
+            fields = self._from_distances(b, fields)
+        elif coding not in ("xyxy", "yxyx"):
+            centre, size = self._centre_and_size(b, fields)
+            half = b.op("Mul", size, b.constant([[[0.5]]]))
+            fields = b.concat([b.op("Sub", centre, half), b.op("Add", centre, half)], 2)
+        if coding != "yxyx":
+            fields = b.op("Gather", fields, b.ints(_SWAPPED), axis=2)
+        if self.source.normalised:
+            return fields
+        return b.op("Div", fields, b.constant([[[self.height, self.width] * 2]]))
+
+    def _keypoints(
+        self, b: "Builder", fields: str, corners: str, kind: Keypoints, count: int
+    ) -> str:
+        """x and y in pixels, and the confidence, as [batch, rows, points * 3]."""
+        rows, size = self.source.rows, [self.width, self.height]
+        points = b.reshape(fields, (-1, rows, count, kind.values))
+        place = b.slice(points, 3, 0, 2)
+        if self.source.coding in OFFSETS and OFFSETS[self.source.coding].y_first:
+            place = b.op("Gather", place, b.ints([1, 0]), axis=3)
+        if kind.coding == "box":
+            box = b.op("Gather", corners, b.ints(_SWAPPED), axis=2)
+            box = b.unsqueeze(b.op("Mul", box, b.constant([[size * 2]])), [2])
+            start, end = b.slice(box, 3, 0, 2), b.slice(box, 3, 2, 4)
+            place = b.op("Add", b.op("Mul", place, b.op("Sub", end, start)), start)
+        elif not kind.are_finished:
+            origin, step, anchor = self._priors
+            origin, unit = {
+                "offsets": (origin, step),
+                "yolov5": (origin + step / 4, anchor),  # both start at the cell's corner
+                "yolov8": (origin - step / 2, 2 * step),
+            }[kind.coding]
+            place = b.op("Mul", place, b.constant(unit[:, :, None]))
+            place = b.op("Add", place, b.constant(origin[:, :, None]))
+        elif kind.coding == "fractions":
+            place = b.op("Mul", place, b.constant([[[size]]]))
+        sure = b.slice(points, 3, kind.values - 1, kind.values)
+        if kind.values == 2:
+            sure = b.op("Add", b.op("Mul", sure, b.constant(0.0)), b.constant(1.0))
+        elif not kind.are_finished:
+            sure = b.op("Sigmoid", sure)
+        return b.reshape(b.concat([place, sure], 3), (-1, rows, count * 3))
+
+    @cached_property
+    def _priors(self) -> tuple["Array", "Array", "Array"]:
+        """Each row's origin, step and anchor, as [1, rows, 2]."""
+        import numpy as np
+
+        table = np.concatenate([_rows(g) for level in self.source.levels for g in level.grids])
+        return table[None, :, 0:2], table[None, :, 2:4], table[None, :, 4:6]
+
+    def _centre_and_size(self, b: "Builder", fields: str) -> tuple[str, str]:
+        offsets = OFFSETS.get(self.source.coding)
+        if offsets and offsets.y_first:
+            fields = b.op("Gather", fields, b.ints(_SWAPPED), axis=2)
+        centre, size = b.slice(fields, 2, 0, 2), b.slice(fields, 2, 2, 4)
+        if offsets is None:
+            return centre, size
+        if self.source.size_variance != 1:
+            size = b.op("Mul", size, b.constant([[[self.source.size_variance]]]))
+        origin, step, anchor = map(b.constant, self._priors)
+        centre = b.op("Add", b.op("Mul", _curved(b, centre, offsets.centre), step), origin)
+        return centre, b.op("Mul", _curved(b, size, offsets.size), anchor)
+
+    def _from_distances(self, b: "Builder", fields: str) -> str:
+        origin, step, _ = self._priors
+        if self.source.coding == "bins":
+            bins = self.source.levels[0].boxes.count // 4
+            odds = b.op("Softmax", b.reshape(fields, (-1, self.source.rows, 4, bins)), axis=3)
+            weighted = b.op("Mul", odds, b.constant([[[list(range(bins))]]]))
+            fields = b.reduce("ReduceSum", weighted, [3], keepdims=False)
+        near, far = (b.op("Mul", b.slice(fields, 2, n, n + 2), b.constant(step)) for n in (0, 2))
+        start = b.constant(origin)
+        return b.concat([b.op("Sub", start, near), b.op("Add", start, far)], 2)
 
     def _area(self, b: "Builder") -> tuple[str, str] | None:
         return picture_area(b, self.padding, self.height, self.width) if self.padding else None
@@ -144,7 +232,7 @@ class BoxDecoder:
         box = b.concat([centre, b.op("Sub", end, start)], 2)
         box, angle = turned_inside(b, box, angle, area, self.height, self.width)
         plain = replace(self.source, coding="cxcywh", normalised=False)
-        return replace(self._coordinates(b), source=plain).corners(box), angle
+        return replace(self, source=plain)._corners(b, box), angle
 
     def _best_class(self, b: "Builder", scores: str, objectness: str) -> tuple[str, str]:
         """Each row's score, and the place of its class in `class_range`."""
@@ -182,3 +270,23 @@ class BoxDecoder:
 def _picked(b: "Builder", table: str, order: str, fields: int) -> str:
     indices = order if fields == 1 else b.op("Tile", order, b.ints([1, 1, fields]))
     return b.op("GatherElements", table, indices, axis=1)
+
+
+def _curved(b: "Builder", values: str, curve: Curve) -> str:
+    for step in curve.split("-"):
+        if step == "square":
+            twice = b.op("Mul", values, b.constant([[[2.0]]]))
+            values = b.op("Mul", twice, twice)
+        elif step != "none":
+            values = b.op(step.title(), values)
+    return values
+
+
+def _rows(grid: Grid) -> "Array":
+    import numpy as np
+
+    cells = np.zeros((grid.height, grid.width, 1, 6))
+    cells[..., 0, 1], cells[..., 0, 0] = np.indices((grid.height, grid.width))
+    cells[..., :2] *= grid.spacing
+    priors = cells + np.array(grid.first_cell())
+    return np.reshape(priors.transpose(2, 0, 1, 3) if grid.anchors_outermost else priors, (-1, 6))

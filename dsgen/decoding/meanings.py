@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 Pair = tuple[float, float]
 Activation = Literal["none", "sigmoid", "softmax"]
@@ -104,17 +104,6 @@ class Columns:
         return replace(self, start=chosen.start, count=len(chosen))
 
 
-class Prior(NamedTuple):
-    """What a row's box is measured from, in pixels."""
-
-    x: float
-    y: float
-    step_x: float
-    step_y: float
-    width: float
-    height: float
-
-
 @dataclass(frozen=True)
 class Grid:
     """The cells that a run of rows belongs to, line by line."""
@@ -144,15 +133,17 @@ class Grid:
     def spacing(self) -> Pair:
         return self.pitch or (self.stride, self.stride)
 
-    def first_cell(self) -> list[Prior]:
-        priors, (across, down) = [], self.spacing
+    def first_cell(self) -> list[tuple[float, ...]]:
+        """What each row's box is measured from, in pixels: origin, step and anchor, x before y."""
+        priors: list[tuple[float, ...]] = []
+        across, down = self.spacing
         corner = self.shift - (self.gain - 1) / 2
         places = self.places or ((0.0, 0.0),) * len(self.anchors)
         for (width, height), (x, y) in zip(self.anchors, places, strict=True):
             step = (self.gain * across, self.gain * down)
             if self.variance:
                 step = (self.variance * width, self.variance * height)
-            priors.append(Prior((corner + x) * across, (corner + y) * down, *step, width, height))
+            priors.append(((corner + x) * across, (corner + y) * down, *step, width, height))
         return priors
 
 

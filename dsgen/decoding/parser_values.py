@@ -96,5 +96,5 @@ def _grid(grid: Grid) -> Values:
     order = int(grid.anchors_outermost)
     return {
         "cells": (grid.height, grid.width, *grid.spacing, order),
-        "priors": tuple(map(tuple, grid.first_cell())),
+        "priors": tuple(grid.first_cell()),
     }

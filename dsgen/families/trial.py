@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from dsgen.decoding.box_decoder import BoxDecoder
+from dsgen.decoding.decoders import Tables, declared
 from dsgen.decoding.meanings import Boxes
-from dsgen.decoding.nodes import Tables, declared
 from dsgen.families.clues import Clues
 from dsgen.families.first_layers import fed
 from dsgen.families.match import Training, Veto
