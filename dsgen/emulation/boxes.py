@@ -11,7 +11,7 @@ _PIXELS_A_HIT = 60  # nvinfer's DBSCAN drops a large cluster of few boxes
 
 
 @dataclass(frozen=True)
-class Boxes:
+class Detections:
     """Every field has one row for each box."""
 
     corners: Array
@@ -28,7 +28,7 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, chosen: Array | np.bool_ | slice) -> "Boxes":
+    def __getitem__(self, chosen: Array | np.bool_ | slice) -> "Detections":
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{k: rows[chosen] for k, rows in columns.items() if rows is not None})
 
@@ -41,11 +41,11 @@ class Boxes:
         columns = [self.corners, self.scores, *([] if self.angles is None else [self.angles])]
         return np.asarray(np.isfinite(np.column_stack(columns)).all(axis=1))
 
-    def best_first(self) -> "Boxes":
+    def best_first(self) -> "Detections":
         return self[np.argsort(-self.scores, kind="stable")]
 
 
-Overlap = Callable[[Boxes, Boxes], Array]
+Overlap = Callable[[Detections, Detections], Array]
 
 
 def overlaps(box: Array, others: Array) -> Array:
@@ -60,14 +60,14 @@ def overlap_of(one: Sequence[float], other: Sequence[float]) -> float:
     return float(overlaps(np.array(one), np.array([other]))[0])
 
 
-def upright_overlap(one: Boxes, others: Boxes) -> Array:
+def upright_overlap(one: Detections, others: Detections) -> Array:
     return overlaps(one.corners[0], others.corners)
 
 
-def suppressed(boxes: Boxes, iou: float, overlap: Overlap = upright_overlap) -> Boxes:
+def suppressed(boxes: Detections, iou: float, overlap: Overlap = upright_overlap) -> Detections:
     """Greedy NMS within each class."""
     boxes = boxes.best_first()
-    shapes = Boxes(boxes.corners, boxes.scores, boxes.classes, boxes.angles)
+    shapes = Detections(boxes.corners, boxes.scores, boxes.classes, boxes.angles)
     kept, rest = [], np.arange(len(boxes))
     while len(rest):
         kept.append(rest[0])
@@ -76,7 +76,7 @@ def suppressed(boxes: Boxes, iou: float, overlap: Overlap = upright_overlap) -> 
     return boxes[np.array(kept, int)]
 
 
-def dense_groups(boxes: Boxes, eps: float, min_boxes: int, min_score: float) -> list[Array]:
+def dense_groups(boxes: Detections, eps: float, min_boxes: int, min_score: float) -> list[Array]:
     """DBSCAN with a distance of 1 - IoU: the rows of each cluster, the best one first."""
     free = np.ones(len(boxes), bool)
     groups = []
@@ -94,12 +94,12 @@ def dense_groups(boxes: Boxes, eps: float, min_boxes: int, min_score: float) -> 
     return groups
 
 
-def _is_well_supported(cluster: Boxes, min_score: float) -> bool:
+def _is_well_supported(cluster: Detections, min_score: float) -> bool:
     side = np.sqrt(cluster.sizes.mean(axis=0).prod())
     return bool(cluster.scores.sum() >= min_score and side <= _PIXELS_A_HIT * len(cluster))
 
 
-def merged(boxes: Boxes, groups: list[Array]) -> Boxes:
+def merged(boxes: Detections, groups: list[Array]) -> Detections:
     """Each group's best box, moved to the mean of the group."""
     best = boxes[np.array([group[0] for group in groups], int)]
     weights = np.maximum(boxes.scores, 1e-9)

@@ -28,10 +28,7 @@ class Area:
 class Muxer:
     size: tuple[int, int]
     pads: bool
-
-    def part_for(self, size: tuple[int, int]) -> tuple[int, int]:
-        """What a picture of this size fills of the frame, from its top left corner."""
-        return fitted(size, self.size) if self.pads else self.size
+    """If so, a picture fills only a part of the frame, from its top left corner."""
 
 
 @dataclass
@@ -60,9 +57,12 @@ class Chain:
     def run(self, picture: Image.Image, whole_tensors: bool = False) -> Shown:
         frame, part = picture, picture.size
         if self.muxer and self.muxer.size != picture.size:
-            frame, part = Image.new("RGB", self.muxer.size), self.muxer.part_for(picture.size)
+            frame = Image.new("RGB", self.muxer.size)
+            part = fitted(picture.size, frame.size) if self.muxer.pads else frame.size
             frame.paste(Image.fromarray(rescaled(picture, part).astype(np.uint8)))
-        run = _Run(self, frame, (picture.width / part[0], picture.height / part[1]), whole_tensors)
+        run = _FrameRun(
+            self, frame, (picture.width / part[0], picture.height / part[1]), whole_tensors
+        )
         shown = run.shown
         regions: Sequence[Rectangle | None] = [*self.regions] or [None]
         for region in regions:
@@ -81,7 +81,7 @@ class Chain:
 
 
 @dataclass
-class _Run:
+class _FrameRun:
     chain: Chain
     frame: Image.Image
     scale: Point

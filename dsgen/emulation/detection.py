@@ -9,7 +9,7 @@ import numpy as np
 
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.vocabulary import ClusterMode
-from dsgen.emulation.boxes import Boxes, dense_groups, merged, suppressed
+from dsgen.emulation.boxes import Detections, dense_groups, merged, suppressed
 from dsgen.emulation.frame import Placement
 from dsgen.graph.builder import Array
 
@@ -22,8 +22,12 @@ class Lack(str):
 
 
 def attached(
-    boxes: Boxes, placement: Placement, frame: tuple[float, float], config: InferConfig, note: Note
-) -> Iterator[Boxes]:
+    boxes: Detections,
+    placement: Placement,
+    frame: tuple[float, float],
+    config: InferConfig,
+    note: Note,
+) -> Iterator[Detections]:
     """The boxes that reach the metadata, class by class, in the frame's pixels.
 
     nvinfer holds a secondary's box against the frame's size before it adds the parent's corner.
@@ -64,7 +68,7 @@ def attached(
         note(Lack(f"the best score, {boxes.scores.max():.3f}, is below `pre-cluster-threshold`"))
 
 
-def _clustered(boxes: Boxes, mode: ClusterMode, value: ClassValue, note: Note) -> Boxes:
+def _clustered(boxes: Detections, mode: ClusterMode, value: ClassValue, note: Note) -> Detections:
     if mode == ClusterMode.NONE:
         return boxes
     if mode == ClusterMode.GROUP_RECTANGLES:
@@ -83,7 +87,7 @@ def _clustered(boxes: Boxes, mode: ClusterMode, value: ClassValue, note: Note) -
     return boxes[boxes.scores > value("post-cluster-threshold")]
 
 
-def _in_region(boxes: Boxes, placement: Placement) -> Boxes:
+def _in_region(boxes: Detections, placement: Placement) -> Detections:
     corners = placement.to_region(boxes.corners.reshape(-1, 2, 2)).reshape(-1, 4)
     points = boxes.keypoints
     if points is not None:
@@ -91,25 +95,29 @@ def _in_region(boxes: Boxes, placement: Placement) -> Boxes:
     return replace(boxes, corners=corners, keypoints=points)
 
 
-def _moved_inside(boxes: Boxes) -> Boxes:
+def _moved_inside(boxes: Detections) -> Detections:
     """A box that starts in the padding is moved into the frame, and keeps its size."""
     return replace(boxes, corners=boxes.corners - np.tile(boxes.corners[:, :2].clip(max=0), 2))
 
 
-def _moved(boxes: Boxes, by: Array) -> Boxes:
+def _moved(boxes: Detections, by: Array) -> Detections:
     points = None if boxes.keypoints is None else boxes.keypoints + np.append(by, 0)
     return replace(boxes, corners=boxes.corners + np.tile(by, 2), keypoints=points)
 
 
-def _of_allowed_size(boxes: Boxes, value: ClassValue) -> Boxes:
+def _of_allowed_size(boxes: Detections, value: ClassValue) -> Detections:
     least = [value(f"detected-min-{side}") for side in "wh"]
     most = [value(f"detected-max-{side}") or np.inf for side in "wh"]
     return boxes[((boxes.sizes >= least) & (boxes.sizes <= most)).all(axis=1)]
 
 
 def _within_region(
-    boxes: Boxes, frame: tuple[float, float], config: InferConfig, value: ClassValue, note: Note
-) -> Boxes:
+    boxes: Detections,
+    frame: tuple[float, float],
+    config: InferConfig,
+    value: ClassValue,
+    note: Note,
+) -> Detections:
     top, bottom = value("roi-top-offset"), frame[1] - value("roi-bottom-offset")
     if config["crop-objects-to-roi-boundary"]:
         lowered = (top - boxes.corners[:, 1:2]).clip(0) * np.array([0, 1, 0, 1])

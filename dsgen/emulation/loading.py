@@ -24,10 +24,8 @@ from dsgen.options import MAX_SIDE
 
 _MODEL_SUFFIXES = (".onnx", ".engine", ".trt", ".plan")
 _AS_NVINFER_KEYS = {
-    "network-color-format": ("model-color-format", 0),
-    "maintain-aspect-ratio": ("maintain-aspect-ratio", 0),
-    "symmetric-padding": ("symmetric-padding", 0),
-    "scaling-filter": ("scaling-filter", 0),
+    "network-color-format": "model-color-format",
+    **{key: key for key in ("maintain-aspect-ratio", "symmetric-padding", "scaling-filter")},
 }
 
 
@@ -82,8 +80,7 @@ def fed_config(instance: Instance) -> InferConfig:
             config.path,
         )
     values: dict[str, Any] = {
-        key: int((_numbers(own, name) or [usual])[0])
-        for name, (key, usual) in _AS_NVINFER_KEYS.items()
+        key: int((_numbers(own, name) or [0])[0]) for name, key in _AS_NVINFER_KEYS.items()
     }
     values["net-scale-factor"] = (_numbers(numbers, "pixel-normalization-factor") or [1.0])[0]
     values["offsets"] = tuple(_numbers(numbers, "offsets"))

@@ -89,7 +89,7 @@ def _running() -> Iterator[None]:
 
 def _first_frame(name: str, value: Array, config: InferConfig) -> Array:
     """nvinfer takes axis 0 of every output for the batch, whatever it is."""
-    if not isinstance(value, np.ndarray) or not value.ndim or not value.size:
+    if not value.ndim or not value.size:
         raise _refusal(f"output '{name}' has no fixed size")
     if value.dtype == np.int64 and not config.release.has_int64:  # TensorRT 8 has no int64
         value = value.astype(np.int32)

@@ -11,7 +11,7 @@ from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.labels import MAX_LABEL_BYTES
 from dsgen.deepstream.parsers import BUILT_IN, PARSER_KEYS, PARSERS, ClassesReadAsZero, Misfit
 from dsgen.deepstream.vocabulary import ClusterMode, NetworkType
-from dsgen.emulation.boxes import Boxes
+from dsgen.emulation.boxes import Detections
 from dsgen.emulation.detection import Lack, attached
 from dsgen.emulation.frame import FINER_FILTERS, Placement, Rectangle, input_pixels, place
 from dsgen.emulation.network import Network, Outputs
@@ -151,7 +151,7 @@ class Stage:
             result.objects.append(described)
             result.masks.append(mask)
 
-    def _object(self, boxes: Boxes, row: int) -> tuple[PreviewObject, Array | None]:
+    def _object(self, boxes: Detections, row: int) -> tuple[PreviewObject, Array | None]:
         class_id = int(boxes.classes[row])
         x1, y1, x2, y2 = (round(side, 2) for side in boxes.corners[row].tolist())
         points = () if boxes.keypoints is None else np.nan_to_num(boxes.keypoints[row]).tolist()

@@ -14,11 +14,11 @@ OUT_OF_TIME = "[E] Stopped at the time limit"
 _ANSWER_SECONDS = 120
 
 
-def ask(command: Sequence[str], seconds: float = _ANSWER_SECONDS) -> tuple[int, str]:
+def ask(command: Sequence[str]) -> tuple[int, str]:
     """0 and the output of a short command. One that fails, cannot start or hangs gives 1."""
     lines: list[str] = []
     try:
-        return int(not follow(command, lines.append, seconds)), "\n".join(lines)
+        return int(not follow(command, lines.append, _ANSWER_SECONDS)), "\n".join(lines)
     except DsgenError as error:
         return 1, error.cause
 

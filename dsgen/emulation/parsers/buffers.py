@@ -8,7 +8,7 @@ import numpy as np
 
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.parsers import Misfit
-from dsgen.emulation.boxes import Boxes
+from dsgen.emulation.boxes import Detections
 from dsgen.emulation.network import Outputs
 from dsgen.graph.builder import Array
 
@@ -29,7 +29,7 @@ class ParserInput:
     def threshold(self, class_id: int) -> float:
         return float(self.config.class_value(class_id, "pre-cluster-threshold"))
 
-    def passes(self, boxes: Boxes) -> Array:
+    def passes(self, boxes: Detections) -> Array:
         """Whether each box is of a known class, and reaches that class's threshold."""
         limits = np.array(list(map(self.threshold, boxes.classes.tolist())), np.float32)
         return (boxes.classes >= 0) & (boxes.classes < self.class_count) & (boxes.scores >= limits)

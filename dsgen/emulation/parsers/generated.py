@@ -9,7 +9,7 @@ import numpy as np
 from dsgen.decoding.box_decoder import MASK_SPANS
 from dsgen.deepstream import parsers as names
 from dsgen.deepstream.parsers import Misfit, generated_function
-from dsgen.emulation.boxes import Boxes, Overlap, suppressed, upright_overlap
+from dsgen.emulation.boxes import Detections, Overlap, suppressed, upright_overlap
 from dsgen.emulation.frame import interpolated
 from dsgen.emulation.parsers.buffers import ParserInput, class_ids, dims, from_centres, numbers
 from dsgen.emulation.parsers.classifiers import Attribute, ClassifierParser, Labels, label_of
@@ -20,7 +20,7 @@ _MAX_MASK_SIDE = 256
 _SPELT_SYMBOLS = {"<blank>": "", "<space>": " ", "<semicolon>": ";"}
 
 
-def _rotated_overlap(one: Boxes, others: Boxes) -> Array:
+def _rotated_overlap(one: Detections, others: Detections) -> Array:
     """ProbIoU: one minus the Hellinger distance between the boxes, seen as normal distributions."""
     (mean, spread), (means, spreads) = _gaussians(one), _gaussians(others)
     mixed, apart = (spread + spreads) / 2, means - mean
@@ -30,21 +30,21 @@ def _rotated_overlap(one: Boxes, others: Boxes) -> Array:
     return np.asarray(1 - np.sqrt((1 - likeness).clip(0)))
 
 
-def _gaussians(boxes: Boxes) -> tuple[Array, Array]:
+def _gaussians(boxes: Detections) -> tuple[Array, Array]:
     angles = np.zeros(len(boxes)) if boxes.angles is None else boxes.angles
     cos, sin = np.cos(angles), np.sin(angles)
     axes = np.stack([cos, -sin, sin, cos], axis=1).reshape(-1, 2, 2) * boxes.sizes[:, None, :]
     return boxes.corners[:, :2] + boxes.sizes / 2, axes @ axes.transpose(0, 2, 1) / 12
 
 
-def _with_rows(given: ParserInput, **extra: Array) -> Boxes:
+def _with_rows(given: ParserInput, **extra: Array) -> Detections:
     boxes = detections(given)
     if any(len(rows) != len(boxes) for rows in extra.values()):
         raise Misfit("needs one row for each box in every `detection_` output")
     return replace(boxes, **extra)
 
 
-def _kept(given: ParserInput, boxes: Boxes, overlap: Overlap = upright_overlap) -> Boxes:
+def _kept(given: ParserInput, boxes: Detections, overlap: Overlap = upright_overlap) -> Detections:
     """The visible boxes that pass their threshold and the parser's own NMS, if it has one."""
     visible = replace(boxes, corners=given.clipped(boxes.corners)).sizes.min(axis=1) > 0
     rest = boxes[visible & boxes.are_finite & given.passes(boxes)].best_first()
@@ -52,7 +52,7 @@ def _kept(given: ParserInput, boxes: Boxes, overlap: Overlap = upright_overlap) 
     return rest if iou is None else suppressed(rest, iou, overlap)[:most]
 
 
-def _oriented(given: ParserInput) -> Boxes:
+def _oriented(given: ParserInput) -> Detections:
     angles = given.outputs[names.ANGLES].ravel() % np.pi
     boxes = _kept(given, _with_rows(given, angles=angles), _rotated_overlap)
     if given.config.release.turns_boxes or boxes.angles is None:
@@ -64,7 +64,7 @@ def _oriented(given: ParserInput) -> Boxes:
     return replace(boxes, corners=given.clipped(upright), angles=None)
 
 
-def _pose(given: ParserInput) -> Boxes:
+def _pose(given: ParserInput) -> Detections:
     points = given.outputs[names.KEYPOINTS]
     if dims(points, 3)[2] not in (2, 3):
         raise Misfit("needs two or three values for each keypoint")
@@ -74,7 +74,7 @@ def _pose(given: ParserInput) -> Boxes:
     return replace(boxes, corners=given.clipped(boxes.corners))
 
 
-def _masks(given: ParserInput) -> Boxes:
+def _masks(given: ParserInput) -> Detections:
     if names.PROTOTYPES in given.outputs:
         return _weighed_masks(given)
     flat = given.outputs[names.MASKS]
@@ -111,7 +111,7 @@ def _attributes(given: ParserInput, labels: Labels) -> Iterator[Attribute]:
         yield Attribute(index, index, float(scores[index]), label_of(labels, 0, index))
 
 
-def _weighed_masks(given: ParserInput) -> Boxes:
+def _weighed_masks(given: ParserInput) -> Detections:
     weights, planes = given.outputs[names.MASKS], given.outputs[names.PROTOTYPES]
     if dims(weights, 2)[1] != dims(planes, 3)[0]:
         raise Misfit("needs one weight for each of the mask prototypes")
