@@ -113,7 +113,7 @@ def _summary(result: Validation) -> str:
         return "no DeepStream config or pipeline was found"
     counts = Counter(finding.severity for finding in result.findings)
     found = [_counted(counts[name], name) for name in ("error", "warning", "note") if counts[name]]
-    releases = (r.value + (f" ({r.reason})" if r.reason else "") for r in result.releases)
+    releases = dict.fromkeys(r.value + f" ({r.reason})" * bool(r.reason) for r in result.releases)
     target = f" for DeepStream {', '.join(releases)}" if result.releases else ""
     verdict = ", ".join(found) or "no findings"
     lines.append(f"checked {_counted(len(result.files), 'file')}{target}: {verdict}")

@@ -67,10 +67,19 @@ class System(NamedTuple):
     topology: Topology | None = None
     files: Sequence[NamedFile] = ()
 
+    @property
+    def sources(self) -> set[Source]:
+        configs = (instance.own.source for instance in self.instances)
+        return {self.source, *configs, *(plugin.source for plugin in self.plugins)}
+
+
+Reading = Callable[[Release], System]
+"""A system as a release would read it."""
+
 
 def read_project(
     reader: Reader, paths: Sequence[Path], followed: dict[Path, list[Topology]]
-) -> list[System]:
+) -> list[tuple[System, Reading]]:
     """A config that an application or a program loads is not also taken on its own.
 
     `followed` keeps each program's pipelines for a later call, since following it is slow.
@@ -86,30 +95,38 @@ class _Project:
         self._found = reader.found(paths, CONFIG_SUFFIXES + PROGRAM_SUFFIXES)
         self._loaded: set[Path] = set()
 
-    def systems(self) -> list[System]:
-        systems = [self._app(source) for source, kind in self._found if kind == "app"]
-        systems += [self._program(topology) for topology in self._pipelines()]
+    def systems(self) -> list[tuple[System, Reading]]:
+        release_for = self._reader.release_for
+        return [(read(release_for(source.folder)), read) for source, read in self._readings()]
+
+    def _readings(self) -> Iterator[tuple[Source, Reading]]:
+        """Each must be read before the next is asked for, to show which configs are loaded."""
+        yield from ((s, partial(self._app, s)) for s, kind in self._found if kind == "app")
+        yield from ((t.source, partial(self._program, t)) for t in self._pipelines())
         for source, kind in self._found:
-            release = self._reader.release_for(source.folder)
             if source.real_path in self._loaded or kind == "app" or kind == "program":
                 continue
-            if kind == "nvinfer":
-                systems.append(System(source, release, None, [self._reader.instance(source)]))
-            elif kind == "unchecked":
+            if kind == "unchecked":
                 message = "this is the config of a plugin or program that dsgen does not check"
                 self._reader.findings.append(source.top.note("DS003", message, "nothing to do"))
-            elif source.path not in self._paths and _BLANK.search(source.text):
+            elif (
+                kind != "nvinfer" and source.path not in self._paths and _BLANK.search(source.text)
+            ):
                 message = "this seems to be a template, since it has `${...}` and nothing loads it"
                 self._reader.findings.append(source.top.note("DS003", message, "fill it in first"))
             else:
-                plugin = self._plugin(kind, source, release, None, source.folder)
-                systems.append(System(source, release, plugins=[plugin]))
-        return systems
+                yield source, partial(self._alone, source, kind)
 
-    def _app(self, source: Source) -> System:
+    def _alone(self, source: Source, kind: Kind, release: Release) -> System:
+        if kind == "nvinfer":
+            return System(source, release, None, [self._reader.instance(source, release)])
+        plugin = self._plugin(kind, source, release, None, source.folder)
+        return System(source, release, plugins=[plugin])
+
+    def _app(self, source: Source, release: Release) -> System:
         from dsgen.deepstream.app.topology import app_topology
 
-        app, instances = self._reader.app(source)
+        app, instances = self._reader.app(source, release)
         assert app is not None
         topology, plugins = app_topology(app), []
         by_place = {element.at: element for element in topology.elements}
@@ -166,9 +183,8 @@ class _Project:
         sources = (self._reader.open(p) for folder in folders for p in candidates(folder, (".py",)))
         return {s.real_path: s for s in sources if s and "__main__" in s.text}
 
-    def _program(self, topology: Topology) -> System:
+    def _program(self, topology: Topology, release: Release) -> System:
         source = topology.source
-        release = self._reader.release_for(source.folder)
         instances, plugins, files = [], [], []
         for element in topology.elements:
             key, kind = CONFIG_PROPERTIES.get(element.role, ("", "program"))

@@ -99,12 +99,12 @@ class Reader:
                 if source and (kind := kind_when_found(source)) and self.admit(source):
                     yield source, kind
 
-    def app(self, source: Source) -> Setup:
+    def app(self, source: Source, release: Release | None = None) -> Setup:
         # Late, like PyYAML: checking one nvinfer config is mostly start-up time.
         from dsgen.deepstream.app.config import app_config
         from dsgen.deepstream.app.keys import MAX_SECONDARIES
 
-        release = self.release_for(source.folder)
+        release = release or self.release_for(source.folder)
         document = parse(source, release)
         app = app_config(document, release, self.path_map)
         if source.is_yaml and "source" in app.sections:

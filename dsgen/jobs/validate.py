@@ -2,17 +2,18 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from dsgen.decision import Decision
-from dsgen.deepstream.dockerfiles import release_of_image
 from dsgen.deepstream.kinds import is_program
-from dsgen.deepstream.project import read_project
+from dsgen.deepstream.project import Reading, System, read_project
 from dsgen.deepstream.reader import Reader
-from dsgen.deepstream.releases import Release, choose_release, release_named
+from dsgen.deepstream.release_choice import Choice, Chooser, versions_in_paths
+from dsgen.deepstream.releases import Release, release_named
 from dsgen.deepstream.syntax.document import Source
 from dsgen.deepstream.topology import Topology
 from dsgen.errors import DsgenError
@@ -23,6 +24,7 @@ from dsgen.validation.context import Context, Platform
 from dsgen.validation.disk import Disk
 from dsgen.validation.ignoring import ignored_prefixes, is_waived
 from dsgen.validation.missing import folded, seen_through, shown_mounts
+from dsgen.validation.safe_edits import with_safe_edits
 
 _MAX_FIX_ROUNDS = 50
 
@@ -81,6 +83,12 @@ def check_paths(paths: list[Path], release: Release) -> tuple[Finding, ...]:
     return validate(paths, deepstream=str(release)).findings
 
 
+class _Case(NamedTuple):
+    system: System
+    read: Reading
+    choice: Choice
+
+
 class _Run:
     def __init__(
         self,
@@ -93,9 +101,8 @@ class _Run:
     ) -> None:
         self._paths, self._disk, self._path_map, self._ignore = paths, disk, path_map, ignore
         self._platform = platform
-        self._release = choose_release(deepstream)
+        self._chooser = Chooser(deepstream, paths)
         self._followed: dict[Path, list[Topology]] = {}
-        self._in_images: dict[Path, Decision[Release] | None] = {}
 
     def check(self, drafts: Mapping[Path, str]) -> tuple[Validation, Mapping[Path, Source]]:
         """`drafts` stand in for files. Also gives the texts that were judged, by real path."""
@@ -109,20 +116,22 @@ class _Run:
     def _check(
         self, drafts: Mapping[Path, str], path_map: Mapping[Path, Path]
     ) -> tuple[Validation, Mapping[Path, Source]]:
-        reader = Reader(lambda folder: self._release_in(folder).value, path_map, drafts)
-        findings: list[Finding] = []
-        releases = []
-        for system in read_project(reader, self._paths, self._followed):
-            release = self._release_in(system.source.folder)
-            releases.append(Decision(str(release.value), release.origin, release.reason))
-            findings += check_system(system, Context(self._disk, release.is_guess, self._platform))
+        reader = Reader(lambda _: self._chooser.default.value, path_map, drafts)
+        cases = list(self._cases(read_project(reader, self._paths, self._followed)))
+        # A config that several set-ups load must go on suiting each of them.
+        needed: dict[Path, set[Release]] = defaultdict(set)
+        for system, _, choice in cases:
+            for source in system.sources:
+                needed[source.real_path].update(choice.possible)
+        findings = [finding for case in cases for finding in self._judged(case, needed)]
+        releases = [choice.release.shown(str(choice.release.value)) for *_, choice in cases]
         by_name = {source.path: source for source in reader.sources.values()}
         # A config that several pipelines load has its faults once.
         distinct: dict[Finding, Finding] = {}
         for finding in reader.findings + findings:
             distinct.setdefault(replace(finding, help=""), finding)
         kept = (
-            _without_edit_of_a_program(finding)
+            finding
             for finding in distinct.values()
             if not finding.code.startswith(self._ignore)
             and not (finding.file in by_name and is_waived(finding, by_name[finding.file]))
@@ -130,17 +139,39 @@ class _Run:
         result = Validation(tuple(_in_order(kept)), tuple(by_name), tuple(dict.fromkeys(releases)))
         return result, reader.sources
 
-    def _release_in(self, folder: Path) -> Decision[Release]:
-        """A project is judged for the release that it was made for, or that its image has."""
-        manifest = None if self._release.origin == "flag" else self._disk.manifest(folder)
+    def _cases(self, systems: Sequence[tuple[System, Reading]]) -> Iterator[_Case]:
+        own = [versions_in_paths([system]) for system, _ in systems]
+        nearby: dict[Path, set[str]] = defaultdict(set)
+        for (system, _), versions in zip(systems, own, strict=True):
+            nearby[system.source.folder] |= versions
+        for (system, read), versions in zip(systems, own, strict=True):
+            folder = system.source.folder
+            choice = self._made_for(folder) or self._chooser.choose(
+                folder, versions, nearby[folder]
+            )
+            release = choice.release.value
+            yield _Case(system if system.release == release else read(release), read, choice)
+
+    def _made_for(self, folder: Path) -> Choice | None:
+        manifest = None if self._chooser.default.origin == "flag" else self._disk.manifest(folder)
         if manifest and isinstance(manifest.deepstream, str):
-            try:
-                return Decision(release_named(manifest.deepstream), "side file", "from dsgen.json")
-            except DsgenError:
-                pass  # a later dsgen wrote it
-        if self._release.is_guess and folder not in self._in_images:
-            self._in_images[folder] = release_of_image(folder, self._paths)
-        return self._in_images.get(folder) or self._release
+            with suppress(DsgenError):  # a later dsgen wrote it
+                release = release_named(manifest.deepstream)
+                return Choice(Decision(release, "side file", "from dsgen.json"), [release])
+        return None
+
+    def _judged(self, case: _Case, needed: Mapping[Path, set[Release]]) -> list[Finding]:
+        system, read, (release, _) = case
+        context = Context(self._disk, release.is_guess, self._platform)
+        findings = [
+            _without_edit_of_a_program(finding)
+            for finding in check_system(system, context)
+            # The folder is of a release that dsgen does not know, and so may be the right one.
+            if not (finding.code == "DS305" and release.origin == "assumed")
+        ]
+        return with_safe_edits(
+            findings, system.release, needed, lambda other: check_system(read(other), context)
+        )
 
 
 def _in_order(findings: Iterable[Finding]) -> list[Finding]:

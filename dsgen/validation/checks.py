@@ -134,7 +134,7 @@ def _of_app(app: "AppConfig", subjects: list[Subject], context: Context) -> Iter
     yield from app.findings
     yield from keys.check_app_keys(app)
     if not has_error(app.findings):
-        yield from keys.check_app_files(app, context.disk, context.release_is_guess)
+        yield from keys.check_app_files(app, context.disk)
         yield from sources.check_sources(app)
         yield from sinks.check_sinks(app)
         yield from chain.check_chain(app, subjects)

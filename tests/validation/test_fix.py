@@ -31,7 +31,7 @@ EDITS = [
     ("interval=1\r\ninterval=1", "interval=1"),
     ("uff-input-dims=3;32;32;0", "infer-dims=3;32;32"),
     ("infer-dims=32;32;3", "infer-dims=3;32;32"),
-    ("interval=0\r\nworkspace-size=900\r\nuff-file=old.uff", "interval=0"),
+    ("symetric-padding=0", "symmetric-padding=0"),
     ("interval=0\r\nforce-implicit-batch-dim=1\r\noutput-blob-names=gone", "interval=0"),
     # Where the meaning is in doubt, nothing is touched.
     ("interval=1\r\ninterval=2", None),

@@ -60,7 +60,7 @@ def check_app_keys(app: AppConfig) -> Iterator[Finding]:
             yield from _group_keys(app, section)
 
 
-def check_app_files(app: AppConfig, disk: Disk, release_is_guess: bool) -> Iterator[Finding]:
+def check_app_files(app: AppConfig, disk: Disk) -> Iterator[Finding]:
     for gie in app.gies:
         if "config-file" not in gie.settings:
             message = f"[{gie.group.name}] has no `config-file`, so deepstream-app does not start"
@@ -81,7 +81,7 @@ def check_app_files(app: AppConfig, disk: Disk, release_is_guess: bool) -> Itera
         for name in filter(None, tracker.value("ll-config-file", ())):
             path = resolve(app.source.folder, name, app.path_map)
             yield from needed_file(tracker.at("ll-config-file"), path, disk, "warning")
-    for section in () if release_is_guess else app.sections.values():
+    for section in app.sections.values():
         for setting in section.settings.values() if section.value("enable", 1) else ():
             yield from other_release_folder(setting.at, app.release, disk)
     if app.source.is_yaml and (table := app.sections.get("source")):

@@ -57,7 +57,7 @@ def named_files(subject: Subject) -> Iterator[Finding]:
             if path := config.file(key):
                 yield from needed_file(config.at(key), path, subject.disk, "warning")
     for key, setting in config.settings.items():
-        if KEYS[key].kind == "path" and not subject.release_is_guess:
+        if KEYS[key].kind == "path":
             yield from other_release_folder(setting.at, subject.release, subject.disk)
 
 

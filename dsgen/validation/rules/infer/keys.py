@@ -57,9 +57,8 @@ def renamed(entry: Entry, group: Group, key: Key, release: Release) -> Edit | No
     written = entry.key.lower().replace("_", "-")
     is_slip = SequenceMatcher(None, written, key.name.lower()).ratio() >= 0.88
     is_valid = entry.text is not None and not key.fault(entry.text, release, yaml=yaml)
-    is_free = not group.get(key.name) and key.known_in(release, yaml=yaml)
     is_comment = not entry.key[:1].isalpha()  # as in `;batch-size=2`
-    safe = is_slip and is_valid and is_free and not is_comment
+    safe = is_slip and is_valid and not group.get(key.name) and not is_comment
     return entry.at_key.replaced(key.name) if safe else None
 
 

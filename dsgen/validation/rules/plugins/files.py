@@ -17,5 +17,4 @@ def plugin_file(
     severity = "warning" if severity == "error" and not plugin.is_used else severity
     start = "the working directory" if plugin.kind in ("tracker", "element") else None
     found = needed_file(at, plugin.locate(text), disk, severity, starts_at=start)
-    is_guess = wiring.context.release_is_guess
-    return found if is_guess else [*found, *other_release_folder(at, wiring.release, disk)]
+    return [*found, *other_release_folder(at, wiring.release, disk)]

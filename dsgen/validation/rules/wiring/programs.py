@@ -37,8 +37,7 @@ def files(wiring: Wiring) -> Iterator[Finding]:
         help = f"did you mean {quoted(shown(namesake))}?" if namesake else None
         severity: Severity = "note" if not is_sure else "warning" if is_optional else "error"
         yield from needed_file(at, path, disk, severity, help, starts_at="the working directory")
-        if not wiring.context.release_is_guess:
-            yield from other_release_folder(at, wiring.release, disk)
+        yield from other_release_folder(at, wiring.release, disk)
 
 
 def unknown_values(wiring: Wiring) -> Iterator[Finding]:
@@ -87,8 +86,10 @@ def property_names(wiring: Wiring) -> Iterator[Finding]:
                 message = (
                     f"the tracker has had no `{name}` since DeepStream {dotted(known.removed_in)}"
                 )
-                is_fatal &= not wiring.context.release_is_guess
-                yield at.finding("error" if is_fatal else "warning", "DS817", message, "remove it")
+                is_guess = wiring.context.release_is_guess
+                help = f"only if it is for DeepStream {wiring.release}: " * is_guess + "remove it"
+                severity: Severity = "error" if is_fatal and not is_guess else "warning"
+                yield at.finding(severity, "DS817", message, help)
 
 
 def assembly(wiring: Wiring) -> Iterator[Finding]:
