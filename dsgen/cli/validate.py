@@ -109,8 +109,6 @@ def command(
 
 def _summary(result: Validation) -> str:
     lines = [f"fixed {path}" for path in result.fixed]
-    if not result.files and not result.findings:
-        return "no DeepStream config or pipeline was found"
     counts = Counter(finding.severity for finding in result.findings)
     found = [_counted(counts[name], name) for name in ("error", "warning", "note") if counts[name]]
     releases = dict.fromkeys(r.value + f" ({r.reason})" * bool(r.reason) for r in result.releases)

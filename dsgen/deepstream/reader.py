@@ -11,6 +11,7 @@ from dsgen.deepstream.kinds import (
     CONFIG_SUFFIXES,
     Kind,
     candidates,
+    is_program,
     kind_when_found,
     kind_when_named,
 )
@@ -96,7 +97,7 @@ class Reader:
                 continue
             for file in candidates(path, suffixes, self._passed_over):
                 source = self._read(file, found=True)
-                if source and (kind := kind_when_found(source)) and self.admit(source):
+                if source and (kind := kind_when_found(_as_meant(source))) and self.admit(source):
                     yield source, kind
 
     def app(self, source: Source, release: Release | None = None) -> Setup:
@@ -160,6 +161,14 @@ class Reader:
         return known if known and known.is_yaml == source.is_yaml else source
 
     def admit(self, source: Source) -> bool:
+        if source.wide_encoding:
+            # yaml-cpp and some compilers read it, so there the limit may be dsgen's alone.
+            code = "DS001" if source.is_yaml or is_program(source) else "DS101"
+            message = f"the file is {source.wide_encoding[:6].upper()}, not UTF-8"
+            self.findings.append(
+                Source(source.path, "").top.error(code, message, "save it as UTF-8")
+            )
+            return False
         if len(source.text.encode(errors="surrogateescape")) <= MAX_CONFIG_BYTES:
             self.sources.setdefault(source.real_path, source)
             return True
@@ -176,10 +185,6 @@ class Reader:
 
 def parse(source: Source, release: Release | None) -> Document:
     """The file's groups, in the syntax that its name selects."""
-    if source.text.startswith(("\udcff\udcfe", "\udcfe\udcff")):
-        # yaml-cpp reads UTF-16, so there the fault is only that dsgen does not.
-        code = "DS001" if source.is_yaml else "DS101"
-        return _refused(source, code, "the file is UTF-16, not UTF-8", "save it as UTF-8")
     if not source.is_yaml:
         document = parse_keyfile(source)
     elif release is None or release.reads_yaml:
@@ -212,6 +217,13 @@ def read_configs(path: Path, release: Release, path_map: PathMap | None = None) 
     if not instances:
         raise DsgenError("no nvinfer config was found", "name one, or a folder that has one", path)
     return instances
+
+
+def _as_meant(source: Source) -> Source:
+    if source.wide_encoding is None:
+        return source
+    data = source.text.encode(errors="surrogateescape")
+    return Source(source.path, data.decode(source.wide_encoding, "replace"))
 
 
 def _refused(source: Source, code: str, message: str, help: str) -> Document:

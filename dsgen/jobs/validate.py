@@ -14,7 +14,7 @@ from dsgen.deepstream.project import Reading, System, read_project
 from dsgen.deepstream.reader import Reader
 from dsgen.deepstream.release_choice import Choice, Chooser, versions_in_paths
 from dsgen.deepstream.releases import Release, release_named
-from dsgen.deepstream.syntax.document import Source
+from dsgen.deepstream.syntax.document import Source, has_error
 from dsgen.deepstream.topology import Topology
 from dsgen.errors import DsgenError
 from dsgen.findings import Edit, Finding, edit_of
@@ -125,6 +125,8 @@ class _Run:
                 needed[source.real_path].update(choice.possible)
         findings = [finding for case in cases for finding in self._judged(case, needed)]
         releases = [choice.release.shown(str(choice.release.value)) for *_, choice in cases]
+        if not cases and not has_error(reader.findings):
+            findings.append(_nothing_checked(self._paths))
         by_name = {source.path: source for source in reader.sources.values()}
         # A config that several pipelines load has its faults once.
         distinct: dict[Finding, Finding] = {}
@@ -172,6 +174,15 @@ class _Run:
         return with_safe_edits(
             findings, system.release, needed, lambda other: check_system(read(other), context)
         )
+
+
+def _nothing_checked(paths: Sequence[Path]) -> Finding:
+    """A commit hook may name only files that are no configs, and must not fail for that."""
+    folder = next(filter(os.path.isdir, paths), None)
+    top = Source(folder or next(iter(paths), Path()), "").top
+    message = "nothing was checked: no DeepStream config or pipeline was found"
+    help = "name the folder that has them, or a config of an unusual name itself"
+    return top.finding("error" if folder or not paths else "warning", "DS005", message, help)
 
 
 def _in_order(findings: Iterable[Finding]) -> list[Finding]:

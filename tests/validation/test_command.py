@@ -117,7 +117,7 @@ def test_paths_that_cannot_be_read(folder):
     os.mkfifo(folder.path / "pipe.txt")
     for name in ("loop.txt", "pipe.txt", "gone.txt", "x" * 300):
         assert told(folder.path / name) == ["E DS100 None"]
-    assert told(folder.path) == ["W DS002 None"]
+    assert told(folder.path) == ["E DS005 None", "W DS002 None"]
     for key in ("onnx_file", "labelfile_path", "custom_lib_path", "mean_file"):
         assert folder.check(**{key: "loop.txt"})[0].startswith("E DS108")
         assert any(line.startswith("E DS304") for line in folder.check(**{key: "pipe.txt"}))
@@ -207,7 +207,8 @@ def test_published_configs_have_no_error(vendor, release):
 
 def test_the_config_of_a_plugin_that_is_not_known_is_a_note(folder):
     for text in "[property]\nalgorithm-type=1\nbatch-size=4\n", "[message-broker]\na=1\n":
-        assert [f.severity for f in validate(folder.write("x.txt", text)).findings] == ["note"]
+        findings = validate(folder.write("x.txt", text), ignore="DS005").findings
+        assert [finding.severity for finding in findings] == ["note"]
 
 
 def test_a_fresh_clone_has_one_finding_for_each_reason(folder, cli):
@@ -239,7 +240,7 @@ def test_a_library_beside_a_makefile_is_to_be_compiled(folder):
 
 def test_a_template_is_judged_only_when_it_is_named(folder):
     template = folder.write("triton.txt", "infer_config {\n  unique_id: ${ID}\n}\n")
-    assert [finding.severity for finding in validate(folder.path).findings] == ["note"]
+    assert [finding.severity for finding in validate(folder.path).findings] == ["error", "note"]
     assert not validate(template).passed()
 
 
@@ -276,5 +277,34 @@ def test_a_dockerfile_names_the_release(folder, files, release):
     ],
 )
 def test_another_programs_file_is_not_judged(folder, name, text):
-    assert [f.code for f in validate(folder.write(name, text)).findings] == ["DS003"]
-    assert not validate(folder.path).findings
+    named = validate(folder.write(name, text))
+    assert [f.code for f in named.findings] == ["DS003", "DS005"]
+    assert named.passed() and not named.passed(strict=True)
+    assert validate([folder.path / name, folder.config()]).passed(strict=True)
+    assert validate(folder.path).files == (folder.config(),)
+
+
+def test_a_folder_with_nothing_to_check_fails(folder, cli):
+    folder.write("train.py", "print('nothing of DeepStream')")
+    folder.write("notes.txt", "no config".encode("utf-16"))
+    result = cli("validate", ".")
+    assert result.exit_code == 1 and result.stdout.startswith("error[DS005]")
+    assert cli("validate", ".", "--ignore", "DS005").exit_code == 0
+    assert not validate([]).passed()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("infer.txt", "[property]\r\nonnx-file=m.onnx\r\n"),
+        ("infer.yml", "property:\n  onnx-file: m.onnx\n"),
+        ("triton.txt", "infer_config {\n}\n"),
+        ("run.sh", "gst-launch-1.0 nvstreammux ! nvinfer\n"),
+    ],
+)
+def test_a_wide_encoding_is_found_in_a_folder(folder, name, text, encoding):
+    path = folder.write(name, text.encode(encoding))
+    (finding,) = validate(folder.path).findings
+    assert (finding.file, finding.severity) == (path, "error")
+    assert encoding[:6].upper() in finding.message

@@ -1,5 +1,6 @@
 """A config file as groups of keys, whatever its syntax, with the place of each in the text."""
 
+import json
 import os
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -22,6 +23,14 @@ class Source:
     @property
     def is_yaml(self) -> bool:
         return self.path.name.endswith((".yml", ".yaml"))
+
+    @cached_property
+    def wide_encoding(self) -> str | None:
+        """UTF-16 or UTF-32, with a byte-order mark or without, as Windows' tools write them."""
+        head = self.text[:32].encode(errors="surrogateescape")[:32]
+        name = json.detect_encoding(head)
+        is_text = name in ("utf-16", "utf-32") or head.decode(name, "replace").isascii()
+        return name if is_text and not name.startswith("utf-8") else None
 
     @cached_property
     def real_path(self) -> Path:
