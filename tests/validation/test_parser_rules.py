@@ -237,3 +237,43 @@ def test_a_map_under_the_classifier(folder, is_read_raw, severity):
     folder.write("labels.txt", "a;b")
     found = folder.check(network_type=1, output_tensor_meta=is_read_raw)
     assert found == [f"{severity} DS601 network-type"]
+
+
+RAW = {"network_type": 100, "output_tensor_meta": 1}
+
+
+@pytest.mark.parametrize(
+    ("keys", "code", "first"),
+    [
+        (RAW | {"parse_bbox_func_name": "NvDsInferParseYolo"}, "DS605", "remove it"),
+        ({"parse_classifier_func_name": "ParsePlate"}, "DS605", "remove it"),
+        ({"parse_bbox_func_name": "NvDsInferParseCustomResnet"}, "DS602", "remove it"),
+        ({"symmetric_padding": 1}, "DS211", "remove it"),
+        ({"operate_on_gie_id": 2}, "DS211", "remove it"),
+        (
+            {"operate_on_class_ids": 0},
+            "DS211",
+            "remove it, and hide classes with `filter-out-class-ids`",
+        ),
+        ({"engine_create_func_name": "Build"}, "DS211", "remove it"),
+        ({"output_instance_mask": 1}, "DS608", "remove `output-instance-mask`"),
+        ({"tlt_encoded_model": "m.onnx"}, "DS417", "remove `onnx-file`"),
+        (
+            {"num_detected_classes": 5, "more": "[class-attrs-4]"},
+            "DS606",
+            "remove the class groups",
+        ),
+    ],
+)
+def test_the_first_advice_keeps_what_runs_now(folder, keys, code, first):
+    findings = validate(folder.config(**keys), deepstream="7.0").findings
+    (finding,) = (finding for finding in findings if finding.code == code)
+    assert finding.help.startswith(first) and not finding.fixable
+
+
+def test_raw_outputs_are_not_given_to_a_parser(folder):
+    folder.model({"embedding": "8"})
+    (finding,) = (
+        f for f in validate(folder.config(output_tensor_meta=1)).findings if f.code == "DS601"
+    )
+    assert finding.help.startswith("set `network-type=100`")

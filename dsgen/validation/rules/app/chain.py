@@ -68,7 +68,8 @@ def _overridden(subject: Subject) -> Iterator[Finding]:
     name, from_meta = gie.group.name, subject.config["input-tensor-from-meta"]
     if own["input-tensor-from-meta"] and not from_meta:
         message = f"deepstream-app switches this off, since [{name}] lacks `input-tensor-meta=1`"
-        yield own.at("input-tensor-from-meta").warning("DS809", message, "set that key there")
+        help = "remove it; only if nvdspreprocess is to feed this GIE, set that key there"
+        yield own.at("input-tensor-from-meta").warning("DS809", message, help)
     if gie.kind != PRIMARY and not passes_class_ids(gie.value("operate-on-class-ids", ())):
         message = "deepstream-app cuts a list as long as this, so the last classes are lost"
         help = "move it to the nvinfer config"

@@ -50,7 +50,8 @@ def encrypted_model(subject: Subject) -> Iterator[Finding]:
     severity: Severity = "error" if subject.builds else "warning"
     if "onnx-file" in config:
         message = f"`onnx-file` is never used, since nvinfer takes `{key}` first"
-        yield config.at(key).warning("DS417", message, "remove one of them")
+        help = f"remove `onnx-file`; only if that model is to run, remove `{key}`"
+        yield config.at(key).warning("DS417", message, help)
     elif config[key].lower().endswith(".onnx"):
         message = f"`{key}` is for encrypted .etlt files, so an ONNX model cannot be built from it"
         edit = (entry := subject.instance.document.groups["property"].get(key)) and entry.at_key

@@ -48,7 +48,7 @@ def repeated_keys(group: Group) -> Iterator[Finding]:
         if winner is not entry:
             message = f"{quoted(entry.key)} is set again on line {winner.at_key.line}, which wins"
             edit = removed(entry) if entry.text == winner.text else None
-            yield entry.at_key.warning("DS206", message, "remove one of them", edit)
+            yield entry.at_key.warning("DS206", message, "remove this line", edit)
 
 
 def renamed(entry: Entry, group: Group, key: Key, release: Release) -> Edit | None:
@@ -110,7 +110,8 @@ def _known_key(key: Key, entry: Entry, group: Group, config: InferConfig) -> Ite
         message = f"`{key.name}` has no effect in DeepStream {release}"
         # Without another model, these lines are all that tells what to export again.
         is_spent = "onnx-file" in config or key.name in ("workspace-size", "group-threshold")
-        yield at.warning("DS204", message, "remove it", removed(entry) if is_spent else None)
+        help = "remove it" + " once `onnx-file` names the model" * (not is_spent)
+        yield at.warning("DS204", message, help, removed(entry) if is_spent else None)
     elif key.replaced_by:
         edit = None if group.get(key.replaced_by) else _modernised(key, entry)
         message = f"`{key.name}` is deprecated"

@@ -63,7 +63,7 @@ def parser_of_another_type(subject: Subject) -> Iterator[Finding]:
     for other, key in PARSER_KEYS.items():
         if other != kind and config[key] and not name and kind != NetworkType.INSTANCE_SEGMENTATION:
             message = f"`{key}` is ignored, since `network-type` is {kind.value}"
-            help = f"set `network-type={other.value}`, or remove the key"
+            help = f"remove it; only if that parser is to run, set `network-type={other.value}`"
             yield config.at(key).warning("DS605", message, help)
 
 
@@ -73,12 +73,10 @@ def instance_masks(subject: Subject) -> Iterator[Finding]:
     if (has_masks or config["output-instance-mask"]) and config["cluster-mode"] != ClusterMode.NONE:
         cause = "instance segmentation" if has_masks else "`output-instance-mask`"
         message = f"nvinfer does not start with {cause} unless `cluster-mode` is 4"
-        yield config.at("cluster-mode").error(
-            "DS608",
-            message,
-            "set `cluster-mode=4`",
-            subject.edit("cluster-mode", 4) if has_masks else None,
-        )
+        help, edit = "set `cluster-mode=4`", subject.edit("cluster-mode", 4)
+        if not has_masks:  # a detector would lose its NMS
+            help, edit = f"remove {cause}; masks need `network-type=3` and `cluster-mode=4`", None
+        yield config.at("cluster-mode").error("DS608", message, help, edit)
     if not has_masks:
         return
     key = PARSER_KEYS[config.network_type]

@@ -46,7 +46,9 @@ def output_names(subject: Subject) -> Iterator[Finding]:
             is_fatal = key == "output-io-formats" and not subject.loaded_engine
             message = f"the model has no output {quoted(absent[0])}"
             help = f"its outputs are {quoted(';'.join(names))}"
-            edit = subject.edit(key, None) if key == "output-blob-names" else None
+            # The builders of other formats take their outputs from this key.
+            is_idle = key == "output-blob-names" and config.model_key in ("onnx-file", None)
+            edit = subject.edit(key, None) if is_idle and not subject.has_own_builder else None
             severity: Severity = "error" if is_fatal else "warning"
             yield config.at(key).finding(severity, "DS411", message, help, edit)
 

@@ -39,15 +39,20 @@ def parser_against_outputs(subject: Subject) -> Iterator[Finding]:
         severity: Severity = "error" if is_fatal else "warning"
         is_stock = config[key] in PARSERS and PARSERS[config[key]].ships_with(subject.release)
         library = f"{INSTALL_LINK}/lib/{STOCK_LIBRARY}"
-        edit = subject.edit("custom-lib-path", library) if is_stock else None
-        yield config.at(key).finding(severity, "DS602", message, "set `custom-lib-path`", edit)
+        edit = subject.edit("custom-lib-path", library) if is_stock and misfit else None
+        help = (
+            "remove it; only if that parser is to run, " * (not is_fatal) + "set `custom-lib-path`"
+        )
+        yield config.at(key).finding(severity, "DS602", message, help, edit)
     elif key and misfit:
         has = ", ".join(map(str, outputs[:6]))
         who = f"`{name}`" if name else "the built-in parser"
         message = f"{who} {misfit}; a frame's outputs are {has}"
         help = f"name a parser for these outputs, or let {subject.generate_command()} fit the two"
         at = config.at(key) if name or config.finds_objects else config.at("network-type")
-        if not name and config.finds_objects and _are_scores(outputs):
+        if not name and config[_RAW]:
+            help = f"set `network-type=100` if your program reads the raw outputs; else {help}"
+        elif not name and config.finds_objects and _are_scores(outputs):
             at, help = config.at("network-type"), "set `network-type=1` for a classifier"
         if name and "custom-network-config" in config and "onnx-file" not in config:
             # Such a library builds the network too, and its old versions made other outputs.
@@ -71,7 +76,7 @@ def parser_without_outputs(subject: Subject) -> Iterator[Finding]:
         yield config.at("output-blob-names").warning("DS601", message, help)
     elif not names and config[_RAW]:
         message = "the built-in parser runs as well, and fails unless this is a DetectNet_v2 model"
-        yield config.at(_RAW).note("DS601", message, help)
+        yield config.at(_RAW).note("DS601", message, "for any other, set `network-type=100`")
 
 
 def class_count(subject: Subject) -> Iterator[Finding]:
@@ -81,6 +86,8 @@ def class_count(subject: Subject) -> Iterator[Finding]:
     given, real = config[_CLASSES], model_classes(subject)
     help = f"set `{_CLASSES}` to {real or 'the number of classes'}"
     edit = subject.edit(_CLASSES, real) if real else None
+    if real and (last := max(filter(None, config.class_settings), default=0)) >= real:
+        help, edit = f"remove the class groups from {real} to {last}, then {help}", None
     if given == 0 and not _misfit(config, frame_outputs(subject)):
         yield at.error("DS606", f"`{_CLASSES}` is 0 or absent, so every box is dropped", help, edit)
     elif real and real != given:
@@ -139,7 +146,9 @@ def stock_parser_quirks(subject: Subject) -> Iterator[Finding]:
         yield from _thresholds_below_the_first(config, name)
     elif name.endswith("CustomSoftmax"):
         message = f"`{name}` applies no softmax, and has six vehicle labels built in"
-        yield at.warning("DS609", message, "remove the key: the built-in parser uses your labels")
+        yield at.warning(
+            "DS609", message, "name your labels in `labelfile-path`, and remove the key"
+        )
     elif name.endswith("DDETRTAO") and outputs.get("pred_logits", ())[-1:] not in (
         (),
         (4,),

@@ -45,21 +45,30 @@ def keys_without_effect(subject: Subject) -> Iterator[Finding]:
 def _idle_keys(config: InferConfig) -> Iterator[tuple[str, str, str]]:
     is_secondary = config["process-mode"] == 2
     if config["symmetric-padding"] and not config["maintain-aspect-ratio"]:
-        yield "symmetric-padding", "while frames are stretched", "set `maintain-aspect-ratio=1`"
+        help = "remove it; only for a model trained with padding, set `maintain-aspect-ratio=1`"
+        yield "symmetric-padding", "while frames are stretched", help
     if config["classifier-async-mode"] and not (
         is_secondary and config.network_type == NetworkType.CLASSIFIER
     ):
         yield "classifier-async-mode", "except in a secondary classifier", "remove it"
     if config["offsets"] and "mean-file" in config:
-        yield "offsets", "beside `mean-file`", "remove one of them"
+        yield "offsets", "beside `mean-file`", "remove it"
     takes_objects = config["operate-on-gie-id"] != -1 or config["operate-on-class-ids"]
     if takes_objects and not is_secondary and not config["input-tensor-from-meta"]:
         key = "operate-on-gie-id" if config["operate-on-gie-id"] != -1 else "operate-on-class-ids"
-        yield key, "on whole frames", "set `process-mode=2` for a secondary, or remove the key"
+        hiding = ", and hide classes with `filter-out-class-ids`" * bool(
+            config["operate-on-class-ids"]
+        )
+        yield (
+            key,
+            "on whole frames",
+            f"remove it{hiding}; only for a secondary, set `process-mode=2`",
+        )
     if is_secondary and config["interval"] and not config["input-tensor-from-meta"]:
         yield "interval", "on objects", "use `secondary-reinfer-interval`, with a tracker"
     if "engine-create-func-name" in config and "custom-lib-path" not in config:
-        yield "engine-create-func-name", "without `custom-lib-path`", "name the library"
+        help = "remove it; only if its library is to build the engine, name that"
+        yield "engine-create-func-name", "without `custom-lib-path`", help
 
 
 def limits_that_keep_nothing(subject: Subject) -> Iterator[Finding]:
