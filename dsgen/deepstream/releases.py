@@ -90,6 +90,11 @@ class Release:
         return dotted(self.version)
 
     @property
+    def has_dla(self) -> bool:
+        """On a Jetson, TensorRT supports a DLA up to 10.7, and again from 11.4.1."""
+        return not (10, 8) <= self.jetson_tensorrt < (11, 4, 1)
+
+    @property
     def oldest_tensorrt(self) -> Version:
         """What a model must suit: major and minor version, of the platform with the older one."""
         return min(self.dgpu_tensorrt, self.jetson_tensorrt)[:2]

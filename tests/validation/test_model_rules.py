@@ -380,3 +380,23 @@ def test_7_0_is_sure_to_know_the_debug_keys(folder):
 def test_an_engine_that_is_never_named_is_told_though_the_model_is_missing(folder):
     found = folder.check(onnx_file="gone.onnx", model_engine_file=None)
     assert sorted(found) == ["E DS301 onnx-file", "W DS501 model-engine-file"]
+
+
+ON_DLA = {"enable_dla": 1, "model_engine_file": "m.onnx_b1_dla0_fp16.engine"}
+
+
+@pytest.mark.parametrize("release", ["5.0", "6.2", "7.1", "8.0", "9.0", "9.1", "9.2"])
+def test_a_dla_needs_tensorrt_10_7_or_older(folder, release):
+    assert folder.check(**ON_DLA, release=release) == ["E DS215 enable-dla"] * (release >= "8")
+
+
+def test_a_dla_under_a_guessed_release_is_a_note(folder):
+    findings = validate(folder.config(**ON_DLA)).findings
+    assert [finding.severity for finding in findings if finding.code == "DS215"] == ["note"]
+
+
+@pytest.mark.parametrize("release", ["6.2", "7.1", None])
+def test_a_dla_takes_no_q_dq_nodes(folder, release):
+    nodes = "q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)"
+    of_nodes(folder, nodes, s=0.5, z=np.int8(0))
+    assert folder.check(**RAW | ON_DLA, release=release) == ["W DS418 enable-dla"]

@@ -1,8 +1,9 @@
-"""DS107 and DS214: what only a Jetson has, and what its VIC cannot scale."""
+"""What only a Jetson has, and what its DLA and its VIC cannot do."""
 
 import math
 from collections.abc import Iterator
 
+from dsgen.deepstream.releases import RELEASES
 from dsgen.findings import Finding
 from dsgen.validation.rules.infer.inputs import picture_size
 from dsgen.validation.subject import Subject
@@ -25,6 +26,28 @@ def jetson_only(subject: Subject) -> Iterator[Finding]:
             yield config.at(_HARDWARE).note("DS107", message, help)
     if config["enable-dla"] and subject.platform == "dgpu":
         yield config.at("enable-dla").error("DS107", "only a Jetson has a DLA", "remove the key")
+    elif config.dla_core is not None:
+        yield from _dla(subject)
+
+
+def _dla(subject: Subject) -> Iterator[Finding]:
+    at, release = subject.config.at("enable-dla"), subject.release
+    graph = subject.model.graph if subject.model else None
+    if not release.has_dla:
+        last = max(one for one in RELEASES if one.has_dla)
+        message = f"the TensorRT of DeepStream {release} supports no DLA"
+        help = f"use DeepStream {last} or older, or remove the key to run on the GPU"
+        if subject.release_is_guess:
+            yield at.note("DS215", message, "name the target's release with `--deepstream`")
+        else:
+            yield at.error("DS215", message, help)
+    # Only a warning, since nvinfer lets TensorRT fall back to the GPU.
+    if graph and graph.is_quantised and (release.has_dla or subject.release_is_guess):
+        message = "the model has Q/DQ nodes, and a DLA takes INT8 only from a calibration cache"
+        help = (
+            "use the float model with `int8-calib-file` or in FP16, or remove the key for the GPU"
+        )
+        yield at.warning("DS418", message, help)
 
 
 def small_objects(subject: Subject) -> Iterator[Finding]:
