@@ -5,11 +5,12 @@ import re
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from dsgen.deepstream.releases import NEWEST_KNOWN, Release
+from dsgen.deepstream.releases import NEWEST_KNOWN, RELEASES, Release
 from dsgen.findings import Finding
 from dsgen.logs.signs import NO_ENGINE, NO_MODEL, SIGNS, Sign, Weight
 from dsgen.logs.text import Hit, Line, Log
 from dsgen.masking import masked
+from dsgen.model.ops import too_new
 
 _WANTED = re.compile(
     r"(?:file path|from file|backend context) ?: *(.{1,4096}?) (?:open error|failed)"
@@ -183,8 +184,12 @@ def _saved_elsewhere(text: str) -> Found | None:
 
 
 def _cause(sign: Sign, hit: Hit, log: Log, release: Release | None) -> Cause:
-    name = masked(hit.wildcard.replace("\\n", " ").strip("\"'`: "))[-120:] or "it"
+    name = masked(hit.wildcard.replace("\\n", " ").strip("\"'`:, "))[-120:] or "it"
     cause, fix = (text.replace("{}", name) for text in (sign.cause, sign.fix))
+    operator = frozenset([name] if sign.code == "DS414" else ())
+    first = next((r for r in RELEASES if not too_new(operator, r.oldest_tensorrt)), RELEASES[0])
+    if first > RELEASES[0]:
+        fix = f"use DeepStream {first}, the first that has it, or export the model without it"
     if release and release < NEWEST_KNOWN:
         fix = _TAKES_A_RELEASE.sub(rf"`\1 --deepstream {release}`", fix)
     return Cause(cause, fix, sign.code, *log.line_at(hit.start), sign.weight == Weight.REMARK)

@@ -269,3 +269,19 @@ def test_two_darknet_models_on_one_library(folder, count, expected):
     second = {"network_type": 0, "classifier_async_mode": 0, "num_detected_classes": count}
     found = told(write_app(folder, darknet | second, darknet), skip_files=True, ignore="DS5")
     assert found == listed(expected)
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_told"),
+    [
+        ({}, True),
+        ({"source0": {}}, False),
+        ({"tiled_display": {"enable": 0}}, False),
+        ({"osd": {"enable": 1, "display_text": 0}}, False),
+        ({"sink0": {"enable": 1, "type": 1}}, False),
+    ],
+)
+def test_tiles_hide_the_labels(folder, changes, is_told):
+    shown = {"tiled_display": {"enable": 1}, "osd": {"enable": 1}, "sink0": STREAM}
+    findings = validate(write_app(folder, **TWO | shown | changes)).findings
+    assert [f.severity for f in findings if f.code == "DS823"] == ["note"] * is_told

@@ -400,3 +400,19 @@ def test_a_dla_takes_no_q_dq_nodes(folder, release):
     nodes = "q = QuantizeLinear(x, s, z) y = DequantizeLinear(q, s, z)"
     of_nodes(folder, nodes, s=0.5, z=np.int8(0))
     assert folder.check(**RAW | ON_DLA, release=release) == ["W DS418 enable-dla"]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "platform", "release", "other_way"),
+    [
+        ("y = GridSample(x, g)", None, "6.2", "without that operator"),
+        ("y = Mod<fmod=1>(x, x)", None, "6.2", "without that operator"),
+        ("y = HardSwish(x)", "jetson", "6.1", "with opset 13"),
+        ("h = HardSwish(x) y = LayerNormalization(h, w)", None, "6.4", "with opset 13"),
+    ],
+)
+def test_the_first_release_with_an_operator_is_named(folder, nodes, platform, release, other_way):
+    of_nodes(folder, nodes, opset=17, g=np.zeros((1, 4, 4, 2)), w=np.ones(4))
+    findings = validate(folder.config(**RAW), deepstream="6.0", platform=platform).findings
+    (help,) = (finding.help for finding in findings if finding.code == "DS414")
+    assert help.startswith(f"use DeepStream {release},") and help.endswith(other_way)

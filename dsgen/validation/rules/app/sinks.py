@@ -1,4 +1,4 @@
-"""Sinks that put nothing out."""
+"""Sinks that put out nothing, or less than it seems."""
 
 import re
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ def check_sinks(app: AppConfig) -> Iterator[Finding]:
     is_tiled = any(tiler.value("enable") == 1 for tiler in app.enabled("tiled-display"))
     count = 0 if app.source_list else app.source_count or 0  # a list may grow
     yield from _shared_ports(app)
+    yield from _hidden_labels(app)
     for sink in app.enabled("sink"):
         if sink.value("type") not in _VIDEO_SINKS:
             continue
@@ -43,6 +44,17 @@ def kafka_address(library: str, address: str, at: Place) -> Iterator[Finding]:
         message = f"Kafka's adapter needs `host;port` in `{at.key}`"
         severity: Severity = "warning" if "<" in address else "error"  # NVIDIA's placeholder
         yield at.finding(severity, "DS908", message, "write it so, with `;`")
+
+
+def _hidden_labels(app: AppConfig) -> Iterator[Finding]:
+    has_text = app.gies and any(osd.value("display-text", 1) for osd in app.enabled("osd"))
+    is_shown = any(sink.value("type") in _VIDEO_SINKS for sink in app.enabled("sink"))
+    if has_text and is_shown and (app.source_count or 0) > 1:
+        for tiler in app.enabled("tiled-display"):
+            message = "with several tiles, deepstream-app draws no labels until one is clicked"
+            yield tiler.at("enable").note(
+                "DS823", message, "start it with `-t` to draw them always"
+            )
 
 
 def _shared_ports(app: AppConfig) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from dsgen.deepstream.releases import RELEASES, dotted
+from dsgen.deepstream.releases import RELEASES, Release, Version, dotted
 from dsgen.deepstream.vocabulary import NetworkMode
 from dsgen.findings import Finding, Severity
 from dsgen.model.ops import too_new
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from dsgen.model.graph import Graph
 
 _OTHER_RUNTIMES = ("org.pytorch", "com.microsoft", "ai.onnx.ml", "mmdeploy", "mmcv", "Paddle")
+_SPELT_OUT_IN = {"HardSwish": 13, "LayerNormalization": 16, "Mish": 17, "Gelu": 19}
+"""Up to these opsets, exporters write them as simpler operators. Most others they refuse."""
 
 
 def unparsed_operators(subject: Subject) -> Iterator[Finding]:
@@ -22,16 +24,16 @@ def unparsed_operators(subject: Subject) -> Iterator[Finding]:
     # TensorRT takes a plugin of the operator's name in its place.
     plugins = " ".join(subject.exports or ())
     ops = frozenset(op for op in graph.ops if op not in plugins)
-    versions = {"dgpu": release.dgpu_tensorrt, "jetson": release.jetson_tensorrt}
-    possible = [version for name, version in versions.items() if subject.platform in (None, name)]
+    possible = _tensorrts(release, subject)
     if lacking := too_new(ops, min(possible)):
         everywhere = too_new(ops, max(possible))
         version = dotted((max if everywhere else min)(possible)[:2])
         message = f"TensorRT {version} of DeepStream {release} cannot parse "
         message += ", ".join(everywhere or lacking)
-        later = next((r for r in RELEASES if not too_new(ops, r.oldest_tensorrt)), None)
-        help = "export the model with an older opset or without that operator"
-        help += f", or move to DeepStream {later}" if later else ""
+        later = next((r for r in RELEASES if not too_new(ops, min(_tensorrts(r, subject)))), None)
+        help = f"use DeepStream {later}, the first that builds this model, or " * bool(later)
+        opset = min(_SPELT_OUT_IN.get(op, 0) for op in lacking)
+        help += f"export it with opset {opset}" if opset else "export it without that operator"
         # dsgen warns of it when it writes a bundle, whose engine may be built elsewhere.
         severity: Severity = "error" if everywhere and not subject.is_generated else "warning"
         yield subject.at_model.finding(severity, "DS414", message, help)
@@ -41,6 +43,11 @@ def unparsed_operators(subject: Subject) -> Iterator[Finding]:
             message = f"{node.op} is an operator of {node.domain}, for which no plugin is loaded"
             help = "export the model with standard operators, or set `custom-lib-path`"
             yield subject.at_model.warning("DS414", message, help)
+
+
+def _tensorrts(release: Release, subject: Subject) -> list[Version]:
+    versions = {"dgpu": release.dgpu_tensorrt, "jetson": release.jetson_tensorrt}
+    return [version for name, version in versions.items() if subject.platform in (None, name)]
 
 
 def foreign_quantisation(subject: Subject) -> Iterator[Finding]:
