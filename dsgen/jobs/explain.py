@@ -1,5 +1,6 @@
 """`dsgen explain`: a finding's manual, or the causes behind a log."""
 
+import json
 import os
 import re
 from dataclasses import dataclass
@@ -9,9 +10,8 @@ from typing import BinaryIO
 from dsgen.deepstream.paths import exists
 from dsgen.deepstream.releases import release_named
 from dsgen.errors import DsgenError, concerning
-from dsgen.logs.causes import Cause, account_of
+from dsgen.logs.causes import Cause, account_of, log_of
 from dsgen.logs.confirming import confirmed
-from dsgen.logs.text import Log
 from dsgen.validation.manual import MANUALS, Manual
 
 MAX_LOG_BYTES = 64 << 20
@@ -56,11 +56,11 @@ def _of_log(
     if len(data) > MAX_LOG_BYTES:
         cause = f"the log is larger than {MAX_LOG_BYTES >> 20} MiB"
         raise DsgenError(cause, "pass a part of it: `head -n 5000 LOG | dsgen explain -`")
-    text = Log(data.decode(errors="replace"))
+    text = log_of(data.decode(json.detect_encoding(data), "replace"))
     release = release_named(deepstream) if deepstream else text.release
     causes = account_of(text, release)
-    if not causes and b"\0" in data:
-        raise DsgenError("the log is binary or UTF-16, not UTF-8 text", "save it as UTF-8")
+    if not causes and "\0" in text.text:
+        raise DsgenError("the log is binary, not text", "name the file with the program's output")
     if config is not None:
         from dsgen.jobs.validate import validate
 

@@ -7,6 +7,7 @@ from itertools import islice
 
 from dsgen.deepstream.releases import NEWEST_KNOWN, RELEASES, Release
 from dsgen.findings import Finding
+from dsgen.logs.pasted import readings_of
 from dsgen.logs.signs import NO_ENGINE, NO_MODEL, SIGNS, Sign, Weight
 from dsgen.logs.text import Hit, Line, Log
 from dsgen.masking import masked
@@ -19,7 +20,7 @@ _SAVED = re.compile(r"serialize cuda engine to file: *([^\n]{1,4096}?) successfu
 _TAKES_A_RELEASE = re.compile(
     r"`(dsgen (?:rewrite|validate|adopt|MODEL)\b[^`]*?)( --deepstream \S+)?`"
 )
-_MAX_ECHOES = 5
+_MAX_ECHOES, _MAX_REPEATS = 5, 20
 
 Found = tuple[Sign, Hit]
 
@@ -43,9 +44,18 @@ class Cause:
     """What the config, where it was given, shows of this cause."""
 
 
+def log_of(text: str) -> Log:
+    """Lines were wrapped where joining them shows more of the known messages."""
+    logs = [Log(lines) for lines in readings_of(text)]
+    if len(logs) == 1:
+        return logs[0]
+    known = {part for s in SIGNS for parts in (s.fragments, s.unless, *s.needs) for part in parts}
+    return max(logs, key=lambda log: sum(log.first([part]) is not None for part in known))
+
+
 def causes_in(log: str) -> tuple[Cause, ...]:
     """The causes that dsgen knows."""
-    text = Log(log)
+    text = log_of(log)
     return tuple(_cause(*found, text, text.release) for found in _weighed(text))
 
 
@@ -89,9 +99,13 @@ def _shown(log: Log) -> dict[Sign, Hit]:
         hit = log.first(sign.fragments)
         if hit is None or not all(map(log.first, sign.needs)) or log.first(sign.unless):
             continue
+        if sign.weight < Weight.SUSPECT and "failed to load plugin" in log.folded_line(hit.start):
+            sign = sign._replace(weight=Weight.SUSPECT)  # GStreamer tries all, needed or not
         if sign.weight < Weight.BARE_FAILURE and _is_survived(sign, hit, log):
-            again = log.first(sign.fragments, max(log.last_load, hit.start + 1))
-            if again and not _is_survived(sign, again, log):
+            later = islice(
+                log.each(sign.fragments, max(log.last_load, hit.start + 1)), _MAX_REPEATS
+            )
+            if again := next((one for one in later if not _is_survived(sign, one, log)), None):
                 hit = again
             else:
                 sign = sign._replace(weight=Weight.REMARK)
@@ -104,9 +118,13 @@ def _shown(log: Log) -> dict[Sign, Hit]:
 def _is_survived(sign: Sign, hit: Hit, log: Log) -> bool:
     """TensorRT calls a kernel that it could not try an error, and builds the engine without it."""
     if sign.weight == Weight.SUSPECT:
-        return log.runs_after(hit.start) or log.first(["[uid = "], hit.start) is not None
+        return (
+            log.runs_after(hit.start)
+            or log.first(["[uid = ", "[nvmultiobjecttracker]"], hit.start) is not None
+        )
     is_of_build = sign.weight != Weight.ENGINE_REFUSED and "[trt]" in log.folded_line(hit.start)
-    return is_of_build and log.has_loaded_a_model_after(hit.start)
+    is_built = is_of_build and log.has_loaded_a_model_after(hit.start)
+    return is_built or log.is_of_a_skipped_kernel(hit.start)
 
 
 def _is_explained(sign: Sign, hit: Hit, standing: list[Sign], log: Log) -> bool:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from heapq import merge
 from itertools import islice
 from typing import NamedTuple
 
 from dsgen.deepstream.releases import RELEASES, Release
+from dsgen.logs.pasted import Lines
 from dsgen.masking import masked
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _PREAMBLE = re.compile(r".{0,400}?\[UID = \d+\]: ")
 """What nvinfer puts before its message: the time, the process and places in its source."""
 _MAX_EXCERPT = 300
@@ -38,18 +39,21 @@ _ROUTINE = re.compile(
     r"|resource temporarily unavailable|^\s*(?:file \"|raise |\$ |>>> )|cannot open shared.*plugin"
     r"|-critical \*\*|failed to query video capabilities|\(argus\) error|error in cpuinfo"
     r"|not supported for dla|-wno-error|-werror"
+    r"|load engine failed|destroying a (?:runtime|builder)|(?:lsmod|modprobe): |xdg_runtime_dir"
+    r"|libv4l2: error getting|cannot find binding|could not register plugin|gtk-message|alsa lib"
+    r"|^w[0-9]{4} |gpu metrics will not|cannot be preloaded"
 )
+_HARMLESS = re.compile(
+    r"attempting to check as plugin|retrying using a tcp|mesa-loader"
+    r"|no decoder available for type 'application/x-rtp, media=.string.application"
+)
+"""Lines of a sound start that have a fault's words in them."""
 _LOADED = "load new model:"
-_ALIKE = {"'": "`\u2018\u2019", '"': "\u201c\u201d", "i": "\u0130"}
-"""Compilers and forums print other quotes. U+0130 is the one letter that `lower` makes longer."""
 
 
 def folded(text: str) -> str:
     """In lower case and with plain quotes. Every offset stays."""
-    for plain, others in _ALIKE.items():
-        for other in others:
-            text = text.replace(other, plain)
-    return text.lower()
+    return text.replace("`", "'").replace("\u0130", "i").lower()  # `lower` makes two of U+0130
 
 
 class Line(NamedTuple):
@@ -64,14 +68,19 @@ class Hit(NamedTuple):
 
 
 class Log:
-    def __init__(self, text: str) -> None:
-        self.text = _COLOUR.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+    def __init__(self, lines: Lines) -> None:
+        self._numbers = [number for number, _ in lines]
+        self.text = "\n".join(line for _, line in lines)
         self.folded = folded(self.text)
         self.last_load = max(self.folded.rfind(_LOADED), 0)
         """nvinfer got over what came before this offset."""
 
     def first(self, fragments: Iterable[str], start: int = 0) -> Hit | None:
-        return min(filter(None, (self._find(f, start) for f in fragments)), default=None)
+        return next(self.each(fragments, start), None)
+
+    def each(self, fragments: Iterable[str], start: int = 0) -> Iterator[Hit]:
+        """In the log's order."""
+        return merge(*(self._find(fragment, start) for fragment in fragments))
 
     def line_at(self, offset: int) -> Line:
         begin = self.text.rfind("\n", 0, offset) + 1
@@ -79,10 +88,15 @@ class Log:
             begin = preamble.end()
         begin = max(begin, offset - _MAX_EXCERPT // 2)
         excerpt = self.text[begin : begin + _MAX_EXCERPT].partition("\n")[0].strip()
-        return Line(self.text.count("\n", 0, offset) + 1, masked(excerpt))
+        return Line(self._numbers[self.text.count("\n", 0, offset)], masked(excerpt))
 
     def has_loaded_a_model_after(self, offset: int) -> bool:
         return self.folded.find(_LOADED, offset) >= 0
+
+    def is_of_a_skipped_kernel(self, offset: int) -> bool:
+        """TensorRT calls it an error that it lacks the memory to try one, and goes on."""
+        is_skipped = self.folded.find("skipping tactic", offset, offset + 4 * _MAX_EXCERPT) >= 0
+        return is_skipped and bool(re.search(r"\[trt\].*memory", self.folded_line(offset)))
 
     def runs_after(self, offset: int) -> bool:
         return self.first(_RUNNING, offset) is not None
@@ -96,7 +110,8 @@ class Log:
         """Where it first shows that the run did not end well."""
         start = self.last_load
         killed = re.compile(r"(?m)(?:^|[0-9] )killed\b").search(self.folded, start)
-        hits = self.first(_FAILED, start), Hit(killed.start()) if killed else None
+        failed = (hit for hit in self.each(_FAILED, start) if not self._is_warning(hit.start))
+        hits = next(failed, None), Hit(killed.start()) if killed else None
         if any(hits):
             return min(filter(None, hits))
         errors = islice(self.errors(max(start, *map(self.folded.rfind, _RUNNING))), _MAX_TRIES)
@@ -106,7 +121,8 @@ class Log:
         """The offsets of the lines that report an error, but for those of any ordinary start."""
         while found := _ERROR.search(self.folded, start):
             start = self.folded.find("\n", found.end()) + 1 or len(self.folded)
-            if not _ROUTINE.search(self.folded_line(found.start())):
+            line = self.folded_line(found.start())
+            if not (_ROUTINE.search(line) or self.is_of_a_skipped_kernel(found.start())):
                 yield found.start()
 
     def first_error(self) -> int | None:
@@ -125,15 +141,19 @@ class Log:
             (r for r in RELEASES if trt and r.uses_tensorrt((int(trt[1]), int(trt[2])))), None
         )
 
-    def _find(self, fragment: str, start: int) -> Hit | None:
+    def _is_warning(self, offset: int) -> bool:
+        """GStreamer's warnings have the domains of its errors, such as gst-stream-error-quark."""
+        return "warning: gst-" in self.folded_line(offset)
+
+    def _find(self, fragment: str, start: int) -> Iterator[Hit]:
         head, *rest = fragment.split("*")
         if (start := self.folded.find(head, start)) < 0:
-            return None  # most fragments end here, before the cost of a pattern
+            return  # most fragments end here, before the cost of a pattern
         pattern = re.compile("([^\n]{0,300}?)".join(map(re.escape, (head, *rest))))
         for _ in range(_MAX_TRIES):
             if (start := self.folded.find(head, start)) < 0:
                 break
-            if found := pattern.match(self.folded, start):
-                return Hit(start, self.text[slice(*found.span(1))].strip() if rest else "")
+            found = pattern.match(self.folded, start)
+            if found and not _HARMLESS.search(self.folded_line(start)):
+                yield Hit(start, self.text[slice(*found.span(1))].strip() if rest else "")
             start += 1
-        return None

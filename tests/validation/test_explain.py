@@ -1,5 +1,7 @@
+import html
 import json
 import re
+import textwrap
 from io import BytesIO
 from pathlib import Path
 
@@ -77,7 +79,8 @@ def test_a_log_from_a_file_or_standard_input(cli, tmp_path):
     assert cli("explain", "-", input=log).stdout == cli("explain", "run.log").stdout
     assert json.loads(cli("explain", "run.log", "--json").stdout)["causes"][0]["code"] == "DS601"
     assert "gone.log" in cli("explain", "gone.log").stderr
-    assert "UTF-16" in cli("explain", "-", input="Unique ID not set".encode("utf-16")).stderr
+    assert "DS210" in cli("explain", "-", input="Unique ID not set".encode("utf-16")).stdout
+    assert "binary" in cli("explain", "-", input=b"\x7fELF\0\0\0").stderr
 
 
 def test_a_bare_failure_is_told_only_where_nothing_explains_it():
@@ -257,3 +260,79 @@ def test_a_refused_engine_does_not_hide_why_the_new_one_was_not_built():
 def test_an_error_that_the_run_goes_on_after_is_no_failure():
     assert of("ERROR: something odd\n").failed
     assert not of("ERROR: something odd\nPipeline running\n").failed
+
+
+SOUND_STARTS = """\
+~~ CLOG[loadTRTEngine() @line 280]: Engine file does not exist
+[NvMultiObjectTracker] Load engine failed. Create engine again.
+[I] [TRT] No checker registered for op: EfficientNMS_TRT. Attempting to check as plugin.
+ERROR: [TRT]: 2: Error Code 2: OutOfMemory // WARNING: [TRT]: Skipping tactic 3
+ERROR: [TRT]: 3: API Usage Error (Destroying a runtime before destroying deserialized engines
+ERROR: [TRT]: 3: Cannot find binding of given name: output_cov/Sigmoid
+/bin/bash: line 1: lsmod: command not found
+libEGL warning: MESA-LOADER: failed to open swrast: swrast_dri.so: cannot open shared object file
+Warning: gst-stream-error-quark: No decoder available for type 'audio/mpeg, mpegversion=(int)4'.
+Warning: gst-library-error-quark: Rounding muxer output width to the next multiple of 8: 304
+Warning: gst-resource-error-quark: Could not receive any UDP packets. Retrying using a tcp
+Failed to load plugin 'libgstx.so': undefined symbol: g_once_init_leave // [UID = 1]: deserialized
+"""
+
+
+@pytest.mark.parametrize("lines", SOUND_STARTS.splitlines())
+def test_a_line_of_a_sound_start_is_no_cause(lines):
+    log = lines.replace(" // ", "\n") + "\n"
+    assert not of(log).failed and all(cause.harmless for cause in of(log).causes)
+    first = of(log + ODD).causes[0]
+    assert (first.known, first.line) == (False, log.count("\n") + 1)
+
+
+def each_line(form):
+    return lambda log: "\n".join(form.replace("LINE", line) for line in log.split("\n"))
+
+
+def wrapped(cut):
+    return lambda log: "\n".join(part for line in log.split("\n") for part in cut(line))
+
+
+DISGUISES = {
+    "colour": each_line("\x1b[1;31mLINE\x1b[0m\x1b[K"),
+    "colour without its escape": each_line("[31mLINE[0m"),
+    "docker": each_line("2025-01-31T10:00:00.123456789Z LINE"),
+    "docker's file": wrapped(lambda line: [json.dumps({"log": line + "\n", "stream": "stderr"})]),
+    "docker build": each_line("#12 3.456 LINE"),
+    "compose": each_line("\x1b[36merror-cam-1  |\x1b[0m LINE"),
+    "kubectl": each_line("[pod/info-7d4b9/app] 2025-01-31T10:00:00.123456789+01:00 LINE"),
+    "journalctl": each_line("Jan  3 10:00:00 orin deepstream-app[4711]: LINE"),
+    "journalctl, ISO": each_line("2025-01-31T10:00:00+0100 orin run.sh[4711]: LINE"),
+    "journalctl, full": each_line("Fri 2025-01-31 10:00:00 CET orin cam.service[4711]: LINE"),
+    "HTML": lambda log: f"<pre>{html.escape(log)}</pre>".replace("\n", "<br>"),
+    "fixed spaces": lambda log: log.replace(" ", "\u00a0"),
+    "typography": lambda log: log.translate(str.maketrans("'\"-", "\u2019\u201d\u2011")),
+    "quoted": each_line("> > LINE"),
+    "wrapped": wrapped(lambda line: textwrap.wrap(line, 72, break_on_hyphens=False)),
+    "cut": wrapped(lambda line: re.findall(".{1,80}", line)),
+}
+PLACE = "0:00:02.1 4100 0x55d0 ERROR nvinfer gstnvinfer.cpp:640:gst_nvinfer_logger:<primary_gie> "
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+@pytest.mark.parametrize(
+    "log",
+    [
+        f"{PLACE}RGB/BGR input format specified but network input channels is not 3\n{ODD}",
+        f"{PLACE}[UID = 1]: deserialized trt engine from :/m/a.engine\nKilled",
+        f"{PLACE}x\nTypeError: object of type `GstNvTracker' does not have property `past-frame'",
+        "Now playing\nKeyError: 'gate'",
+    ],
+)
+def test_a_pasted_log_gets_the_answer_of_the_clean_one(log, disguise):
+    clean, pasted = (of(text) for text in (log, DISGUISES[disguise](log)))
+    assert clean.failed and pasted.failed
+    assert [(c.cause, c.harmless) for c in pasted.causes] == [
+        (c.cause, c.harmless) for c in clean.causes
+    ]
+
+
+def test_a_line_is_counted_as_the_file_has_it():
+    log = DISGUISES["cut"](f"{PLACE * 2}\nERROR: Unique ID not set")
+    assert of(log).causes[0].line == log.count("\n") + 1 == 4
