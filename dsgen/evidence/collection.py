@@ -8,11 +8,19 @@ from pathlib import Path
 
 from dsgen.emulation.frame import Rectangle
 
+_DARKNET_NAMES = {"motorbike": "motorcycle", "aeroplane": "airplane", "sofa": "couch"}
+_DARKNET_NAMES |= {"tvmonitor": "tv"}
+
 
 def split_of(folder: str) -> str | None:
     """`train`, `val` or `test`, for such names as `valid`, `train2017` and `obj_Test_data`."""
     found = re.fullmatch(r"(?:obj_)?(train|val|test)(ing|id|idation|\d*)(_data)?", folder.lower())
     return found[1] if found else None
+
+
+def plain_name(name: str) -> str:
+    plain = re.sub(r"[\s_-]+", "", name.casefold())
+    return _DARKNET_NAMES.get(plain, plain)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +37,29 @@ class Marks:
     objects: tuple[Mark, ...]
     unit: tuple[float, float] | None = (1, 1)
     """The picture's size in the boxes' unit. None for the picture's own pixels."""
+
+    def agrees_with(self, other: "Marks", by_name: bool = True) -> bool:
+        """Converters round and clip boxes, and drop crowds and repeats."""
+        is_comparable = (self.unit is None) == (other.unit is None)
+        slack = 0.01 if self.unit else 1
+
+        def is_alike(one: Mark, two: Mark) -> bool:
+            is_near = all(abs(a - b) <= slack for a, b in zip(one.box, two.box, strict=True))
+            return (is_near or not is_comparable) and (one.name == two.name or not by_name)
+
+        own, theirs = self._in_shares(), other._in_shares()
+        pairs = (own, theirs), (theirs, own)
+        return all(any(is_alike(a, b) for b in rest) for some, rest in pairs for a in some)
+
+    def _in_shares(self) -> list[Mark]:
+        marks = [
+            Mark(plain_name(mark.name), mark.box) for mark in self.objects if not mark.is_crowd
+        ]
+        for n, mark in enumerate(marks if self.unit else ()):
+            sides = zip(mark.box, 2 * (self.unit or ()), strict=True)
+            left, top, right, bottom = (min(max(value / side, 0), 1) for value, side in sides)
+            marks[n] = Mark(mark.name, (left, top, right, bottom))
+        return marks
 
 
 @dataclass

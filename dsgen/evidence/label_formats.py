@@ -2,29 +2,36 @@
 
 import json
 import math
+import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from dsgen.emulation.frame import Rectangle
 from dsgen.emulation.pictures import files_under, find_pictures
 from dsgen.errors import DsgenError, concerning
-from dsgen.evidence.collection import Collection, Mark, Marks, split_of
+from dsgen.evidence.collection import Collection, Mark, Marks, plain_name, split_of
 from dsgen.plan.model import PICTURE_NAME
 from dsgen.sidecars.label_files import read_labels, read_text
 
 MAX_JSON_BYTES = 512 << 20
-_NAME_FILES = re.compile(r".*\.(names|ya?ml|labels)|(classes|labels|obj|names)\.txt", re.IGNORECASE)
+_NAME_FILES = re.compile(
+    r".*\.(names|ya?ml|labels)|(classes|labels|obj|names)([ -]+copy.*| ?\([0-9]+\))?\.txt"
+)
+_OTHER_TASKS = ("person_keypoints_", "stuff_", "panoptic_", "image_info_")
+"""COCO's own folder has these beside `instances_`. They leave most objects out."""
 _COCO_KEYS = {"images", "annotations", "categories"}
 _ORIENTED, _KITTI = 8, (14, 15)
 _PICTURE_FOLDERS = ("images", "jpegimages", "image_2")
 _LABEL_FOLDERS = ("labels", "Labels", "label_2")
 
 _Row = tuple[str, list[float]]
+_NameList = tuple[Path, tuple[str, ...]]
 
 
 def read_collection(folder: Path) -> Collection:
@@ -33,36 +40,63 @@ def read_collection(folder: Path) -> Collection:
     # A bundle may lie among the pictures.
     found = Collection(folder, [path for path in pictures if path.name != PICTURE_NAME] or pictures)
     with concerning(folder):
-        _read_coco(found)
-        if not found.marks:
-            _read_yolo(found)
+        in_json = _read_coco(found)
+        other = Collection(folder, found.pictures) if in_json else found
+        for picture, file in _read_yolo(other).items():
+            own, theirs = found.marks.get(picture), other.marks.get(picture)
+            if (
+                picture in in_json
+                and own
+                and theirs
+                and not own.agrees_with(theirs, other.has_names)
+            ):
+                raise _ambiguous(f"the labels of {picture.name}", in_json[picture], file)
     return found
 
 
-def _read_yolo(found: Collection) -> None:
-    listing, names_in = cache(_entries), cache(partial(_yolo_names, found.folder))
+def _ambiguous(what: str, one: Path, other: Path) -> DsgenError:
+    files = " and ".join(dict.fromkeys(map(os.path.relpath, (one, other))))
+    return DsgenError(f"{what} differ in {files}", "keep the right one, and move the other away")
+
+
+def _read_yolo(found: Collection) -> dict[Path, Path]:
+    """Gives each picture's label file."""
+    listing = cache(_entries)
     rows: dict[Path, list[_Row]] = {}
-    files, missing = {}, []
+    files: dict[Path, Path] = {}
+    missing = []
     for picture in found.pictures:
         name = _folded(f"{picture.stem}.txt")
         places = (listing(place).get(name) for place in _label_folders(picture, found.folder))
-        if (file := next(filter(None, places), None)) is None:
+        if not (copies := {path.absolute(): path for path in places if path}):
             missing.append(picture)
-            continue
-        files[picture] = file
-        try:
-            rows[picture] = list(_rows(read_text(file)))
-        except DsgenError as error:
-            found.skip(file, error.cause)
+        for file in copies.values():
+            files.setdefault(picture, file)
+            try:
+                own = list(_rows(read_text(file)))
+            except DsgenError as error:
+                found.skip(file, error.cause)
+                continue
+            if picture not in rows:
+                files[picture], rows[picture] = file, own
+            elif not _unnamed(own).agrees_with(_unnamed(rows[picture])):
+                raise _ambiguous(f"the labels of {picture.name}", files[picture], file)
     if not any(rows.values()):
-        return
+        return {}
     # Exports that lie side by side each number their classes in their own way.
-    usual = next(filter(None, (names_in(file.parent) for file in files.values())), ())
+    lists = {
+        folder: _name_lists(found.folder, folder)
+        for folder in sorted({f.parent for f in files.values()})
+    }
+    names_in = {folder: _agreed(own) for folder, own in lists.items()}
+    usual = (
+        next(iter(names_in.values())) if all(lists.values()) else _agreed(chain(*lists.values()))
+    )
     found.has_names = bool(usual) or not all(k.isdecimal() for r in rows.values() for k, _ in r)
     found.classes = {name: number for number, name in enumerate(usual)}
     lengths = {len(values) for own in rows.values() for _, values in own}
     for picture, own in rows.items():
-        names = names_in(files[picture].parent) or usual
+        names = names_in[files[picture].parent] or usual
         highest = max((int(key) for key, _ in own if key.isdecimal()), default=0)
         if 0 < len(names) <= highest:
             found.skip(picture, f"its label has class {highest}, and there are {len(names)} names")
@@ -78,6 +112,12 @@ def _read_yolo(found: Collection) -> None:
     elif missing:  # as the YOLO tools take them
         found.marks |= dict.fromkeys(missing, Marks(()))
         found.notes.append(f"pictures without a label file count as empty: {len(missing)}")
+    return files
+
+
+def _unnamed(rows: Sequence[_Row]) -> Marks:
+    marks = tuple(Mark(key, _box(key, values, is_uniform=True)) for key, values in rows)
+    return Marks(marks, None if rows and _is_kitti(*rows[0]) else (1, 1))
 
 
 def _folded(name: str) -> str:
@@ -138,20 +178,32 @@ def _box(key: str, values: Sequence[float], is_uniform: bool) -> Rectangle:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def _yolo_names(folder: Path, labels: Path) -> tuple[str, ...]:
+def _agreed(lists: Iterable[_NameList]) -> tuple[str, ...]:
+    """A list that has only grown since it was copied gives the same names to the same numbers."""
+    (first, longest), *rest = sorted(lists, key=lambda one: -len(one[1])) or [(Path(), ())]
+    for file, names in rest:
+        if any(plain_name(a) != plain_name(b) for a, b in zip(names, longest, strict=False)):
+            raise _ambiguous("the class names", first, file)
+    return longest
+
+
+def _name_lists(folder: Path, labels: Path) -> list[_NameList]:
     """From beside the labels, up to the folder that holds the whole set."""
     top, places = folder.absolute(), [labels.absolute(), *labels.absolute().parents]
     shared = next(place for place in (top, *top.parents) if place in places)
     last = shared.parent if split_of(shared.name) else shared
+    lists = []
     for place in places[: places.index(last) + 1]:
         for name, path in _entries(place).items():
             if _NAME_FILES.fullmatch(name):
                 with suppress(DsgenError):  # any other YAML file
-                    return read_labels(path, "side file").readings[0][0]
-    return ()
+                    lists.append((path, read_labels(path, "side file").readings[0][0]))
+    return lists
 
 
-def _read_coco(found: Collection) -> None:
+def _read_coco(found: Collection) -> dict[Path, Path]:
+    """Gives each picture's annotation file."""
+    origins: dict[Path, Path] = {}
     by_name: dict[str, list[Path]] = {}
     for path in found.pictures:
         by_name.setdefault(_folded(path.name), []).append(path)
@@ -161,30 +213,36 @@ def _read_coco(found: Collection) -> None:
     is_whole = home.name.casefold() in _PICTURE_FOLDERS
     files = [*files_under(found.folder), *(p for p in beside if is_whole or home.name in p.stem)]
     files = [path for path in files if path.suffix.lower() == ".json" and path.is_file()]
-    # COCO's own folder also has the people's keypoints, which leave all other objects out.
-    for file in sorted(files, key=lambda path: "instances" not in path.name):
+    if any("instances" in path.name for path in files):
+        files = [path for path in files if not path.name.startswith(_OTHER_TASKS)]
+    for file in files:
         try:
             if file.stat().st_size > MAX_JSON_BYTES:
                 raise ValueError(f"it is larger than {MAX_JSON_BYTES >> 20} MiB")
             document = json.loads(file.read_bytes())
             if isinstance(document, dict) and _COCO_KEYS.issubset(document):
-                _add_coco(found, document, file, by_name)
+                for path, marks in _coco_marks(found, document, file, by_name):
+                    if path not in origins:
+                        found.marks[path], origins[path] = marks, file
+                    elif not marks.agrees_with(found.marks[path]):
+                        raise _ambiguous(f"the labels of {path.name}", origins[path], file)
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OSError) as error:
             found.skip(file, f"not usable as COCO JSON: {error!r}")
     if found.marks and len(found.marks) < len(found.pictures):
         found.notes.append(f"only {len(found.marks)} of {len(found.pictures)} pictures have labels")
+    return origins
 
 
-def _add_coco(
+def _coco_marks(
     found: Collection, document: Any, file: Path, by_name: Mapping[str, list[Path]]
-) -> None:
+) -> Iterator[tuple[Path, Marks]]:
     names = {int(category["id"]): str(category["name"]) for category in document["categories"]}
     annotations: dict[str, list[Any]] = {}
     for annotation in document["annotations"]:
         annotations.setdefault(str(annotation["image_id"]), []).append(annotation)
     for image in document["images"]:
         path = _picture_named(str(image["file_name"]), file, by_name)
-        if path is None or path in found.marks:
+        if path is None:
             continue
         try:
             marks = tuple(_coco_mark(each, names) for each in annotations.get(str(image["id"]), ()))
@@ -192,7 +250,7 @@ def _add_coco(
         except (ValueError, TypeError, KeyError):
             found.skip(path, f"its label in {file.name} lacks a usable `bbox` or `category_id`")
         else:
-            found.marks[path] = Marks(marks, size if min(size) > 0 else None)
+            yield path, Marks(marks, size if min(size) > 0 else None)
     found.classes = {name: number for number, name in names.items()} | found.classes
 
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.errors import DsgenError
-from dsgen.evidence.collection import Collection, Marks
+from dsgen.evidence.collection import Collection, Marks, plain_name
 
 T = TypeVar("T")
 Metric = Literal["top1", "map50"]
@@ -17,8 +17,6 @@ METRICS: Mapping[NetworkType, Metric] = {
     NetworkType.DETECTOR: "map50",
     NetworkType.INSTANCE_SEGMENTATION: "map50",
 }
-_DARKNET_NAMES = {"motorbike": "motorcycle", "aeroplane": "airplane", "sofa": "couch"}
-_DARKNET_NAMES |= {"tvmonitor": "tv"}
 
 
 @dataclass(frozen=True)
@@ -86,23 +84,18 @@ class _Names:
     def __init__(self, names: Sequence[str]) -> None:
         self.are_real = any(not re.fullmatch(r"(class_|LABEL_)[0-9]+|", name) for name in names)
         self._ids: dict[str, int] = {}
-        for forms in (lambda name: [name], lambda name: [_plain(name)], _short_forms):
+        for forms in (lambda name: [name], lambda name: [plain_name(name)], _short_forms):
             for number, name in enumerate(names):
                 self._ids |= {form: number for form in forms(name) if form not in self._ids}
 
     def find(self, name: str) -> int | None:
-        forms = (name, _plain(name), _plain(re.sub(r"^n?[0-9]+[\W_]+", "", name)))
+        forms = (name, plain_name(name), plain_name(re.sub(r"^n?[0-9]+[\W_]+", "", name)))
         return next((self._ids[form] for form in forms if form and form in self._ids), None)
-
-
-def _plain(name: str) -> str:
-    plain = re.sub(r"[\s_-]+", "", name.casefold())
-    return _DARKNET_NAMES.get(plain, plain)
 
 
 def _short_forms(name: str) -> Iterator[str]:
     """ImageNet's lists say `n01440764 tench, Tinca tinca`."""
-    return map(_plain, re.split(r",|(?<=n[0-9]{8})\s", name))
+    return map(plain_name, re.split(r",|(?<=n[0-9]{8})\s", name))
 
 
 def _has_words(names: Iterable[str]) -> bool:

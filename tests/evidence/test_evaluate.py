@@ -91,6 +91,8 @@ def test_labels_are_for_the_upright_picture():
         exif[0x0112] = 6
         turned.save(f"set/{name}", exif=exif)
     assert dsgen.evaluate(detector(), "set").value == pytest.approx(1)
+    for name in truth:
+        Path("set", name).with_suffix(".txt").unlink()
     write_coco("set/labels.json", truth, size=(192, 320))
     with pytest.raises(dsgen.DsgenError, match="label is for 192x320 pixels"):
         dsgen.evaluate("out/config_infer.txt", "set")

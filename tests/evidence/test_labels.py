@@ -189,3 +189,68 @@ def test_any_label_is_read_or_skipped(line, images, annotations, categories):
         found = read_collection(Path(name))
     for marks in found.marks.values():
         assert all(mark.name in found.classes for mark in marks.objects)
+
+
+def write_names(path, names):
+    Path(path).write_text(f"names: {names}" if path.endswith("yaml") else "\n".join(names))
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("set/data.yaml", "set/data - Copy.yaml"),
+        ("set/data.yaml", "set/labels/classes.txt"),
+        ("set/classes.txt", "set/classes (1).txt"),
+    ],
+)
+def test_name_files_that_disagree_are_both_named(one, other):
+    write_yolo("set/labels", truth := blob_pictures("set/images", count=2))
+    write_names(one, NAMES)
+    write_names(other, ["Red", "Green"])
+    assert boxes_of("set") == truth
+    write_names(other, NAMES[::-1])
+    with pytest.raises(DsgenError, match="class names differ") as raised:
+        read_collection(Path("set"))
+    assert one in raised.value.cause and other in raised.value.cause
+
+
+def test_labels_without_names_take_none_from_exports_that_disagree():
+    for part, names in {"a": NAMES, "b": NAMES[::-1], "c": None}.items():
+        write_yolo(f"set/{part}", blob_pictures(f"set/{part}", count=1))
+        if names:
+            write_names(f"set/{part}/classes.txt", names)
+    with pytest.raises(DsgenError, match=r"a/classes.txt and set/b/classes.txt"):
+        read_collection(Path("set"))
+
+
+def write_labels(path, truth):
+    write_coco(path, truth) if path.endswith("json") else write_yolo(Path(path).parent, truth)
+
+
+@pytest.mark.parametrize("change", ["class", "box", "count"])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("set/instances.json", "set/instances - Copy.json"),
+        ("set/images/0.txt", "set/labels/0.txt"),
+        ("set/a.json", "set/labels/0.txt"),
+    ],
+)
+def test_labels_that_disagree_are_both_named(one, other, change):
+    truth = blob_pictures("set/images", count=1)
+    (number, *box), second = truth["0.png"]
+    write_names("set/data.yaml", NAMES)
+    write_labels(one, truth)
+    write_labels(other, {"0.png": [second, (number, *box)]})
+    assert sorted(boxes_of("set")["0.png"]) == sorted(truth["0.png"])
+    changed = {"class": [((number + 1) % 3, *box)], "box": [(number, 0, 0, 9, 9)], "count": []}
+    write_labels(other, {"0.png": [second, *changed[change]]})
+    with pytest.raises(DsgenError, match=r"labels of 0\.png differ") as raised:
+        read_collection(Path("set"))
+    assert one in raised.value.cause and other in raised.value.cause
+
+
+def test_cocos_keypoints_are_no_rival_to_its_instances():
+    write_coco("set/instances_val.json", truth := blob_pictures("set", count=1))
+    write_coco("set/person_keypoints_val.json", {"0.png": []})
+    assert boxes_of("set") == truth
