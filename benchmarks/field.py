@@ -103,7 +103,7 @@ def main():
             if re.search(arguments.only, case["file"]):
                 verdict, detail = outcome(case, path.parent)
                 counts[verdict] += 1
-                print(f"{Path(case['file']).name:24} {verdict:20} {detail[:150]}", flush=True)
+                print(f"{case['file']:30} {verdict:20} {detail[:150]}", flush=True)
     print(", ".join(f"{count} {verdict}" for verdict, count in counts.most_common()))
 
 

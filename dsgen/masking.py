@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
-_WORD = r"""(?:pass(?:w(?:or)?d|phrase)?|pwd|user-pw|secret|token|signature
+_WORD = r"""(?:(?<![a-z])pass|pass(?:w(?:or)?d|phrase)|pwd|user-pw|secret|token|signature
     |(?:api|access|secret|tlt-?model)[-_]?key)"""
 _FORMS = {
     # A `Path` keeps only one slash. A port and a path before an `@` are no password.
     "account": r"""://?[^\s/:\[]{0,256}:(?!\d{1,5}/)(?P<account>
-        [^\s/]{1,256}(?=@)|[^\s@]{1,256}(?=@)|(?!\d+\s)[^\n@/]{1,64}(?=@[\w.-]+[:/]))""",
+        [^\s/]{1,256}(?=@)|\S{1,256}(?=@)|(?!\d+\s)[^\n@/]{1,64}(?=@[\w.-]+[:/]))""",
     "bare": r"(?<![\w/:.@-])\w{1,64}:(?P<bare>[^\s/]{1,256})(?=@\d+\.\d+\.\d+\.\d+)",
     "query": rf"(?:[?&/_]{_WORD}|[?&](?:key|auth|sig))=(?P<query>[^\s&;\"'`]{{1,2000}})",
     "connection": r"""conn[-_]str(?:ing)?["'`]?[ \t]*[=:,][ \t]*["'`]?

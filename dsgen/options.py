@@ -18,7 +18,8 @@ StrPath = str | os.PathLike[str]
 Layout = Literal["NCHW", "NHWC"]
 Precision = Literal["fp16", "fp32", "int8"]
 Color = Literal["rgb", "bgr", "gray"]
-Resize = Literal["stretch", "letterbox", "letterbox-top-left"]
+Resize = Literal["stretch", "letterbox", "letterbox-top-left", "crop"]
+BoxFormat = Literal["xyxy", "yxyx", "cxcywh"]
 EngineMode = Literal["auto", "require", "skip"]
 ConfigFormat = Literal["txt", "yaml"]
 Sink = Literal["window", "file", "rtsp", "none"]
@@ -172,6 +173,7 @@ class ModelOptions:
     anchors: tuple[float, ...] | None = _option(
         positives, "W,H,...", "Anchor sizes in pixels, finest grid first, for raw YOLO heads."
     )
+    boxes: BoxFormat | None = _choice(BoxFormat, "How a box is written, where nothing shows it.")
     threshold: float | None = _option(fraction, "X", "Lowest score that is reported.")
     iou: float | None = _option(fraction, "X", "Overlap above which NMS drops the weaker box.")
     keep: tuple[str, ...] | None = _option(

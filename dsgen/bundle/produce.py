@@ -101,7 +101,9 @@ def _prepared(
         return as_it_was(info, model.options, release, usable, model.lost)
     earlier = out.origin if out.origin.files else out.earlier(model.name)
     shown = earlier.pictures if model.options.pictures or model.name else None
-    return prepare_model(info, model.options, release, out.progress_of(model.name), intact, shown)
+    # The tracker is closed source, so only a swap in the graph can be tested.
+    progress, is_reid = out.progress_of(model.name), model.section == ("reid",)
+    return prepare_model(info, model.options, release, progress, intact, shown, is_reid)
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Generated files on their way into a folder, and the checks before they arrive."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -126,7 +126,7 @@ class Publication:
 
     def publish(self, pipeline: Pipeline, bundles: tuple[Bundle, ...]) -> Generated:
         """Validate the draft and move it into place."""
-        with self.draft.exclusively():
+        with nullcontext() if self.is_check else self.draft.exclusively():
             if self.is_new:
                 check_free(self.folder, self.force)
             files = self._ownership()

@@ -1,10 +1,13 @@
 """A draft of a folder's files, prepared out of sight and published as one step."""
 
 import filecmp
+import hashlib
 import os
+import secrets
 import shutil
 import stat
 import tempfile
+import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -21,7 +24,7 @@ _FILES = "files"
 class Draft:
     """The files that `folder` is to have, prepared out of sight under `path`."""
 
-    def __init__(self, folder: Path, scratch: Path, is_locked: bool) -> None:
+    def __init__(self, folder: Path, scratch: Path) -> None:
         self.folder = folder
         self.path = scratch / _FILES
         self.saved: dict[str, str] = {}
@@ -30,7 +33,7 @@ class Draft:
         """The same for files that were edited after a killed run."""
         self.texts: set[str] = set()
         self.private: set[str] = set()
-        self._home, self._is_locked = scratch.parent, is_locked
+        self._home = scratch.parent
         self.path.mkdir()
 
     def write(
@@ -84,13 +87,13 @@ class Draft:
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
-        """A folder that was not there at the start could not be locked then."""
+        """Also against another user's run, which has a draft of its own."""
         with ExitStack() as locks:
-            if not self._is_locked:
+            if not self.folder.is_dir():
                 locks.enter_context(locked(self._home))
-                if self.folder.is_dir():  # by now another run has made it
-                    locks.enter_context(locked(self.folder))
-                    recover(self.folder)
+            if self.folder.is_dir():  # by now another run may have made it
+                locks.enter_context(locked(self.folder))
+                recover(self.folder)
             yield
 
     def publish(
@@ -114,29 +117,43 @@ class Draft:
 def drafting(folder: Path, is_trial: bool = False) -> Iterator[Draft]:
     """Nothing is left behind unless the draft is published, which that of a trial cannot be.
 
-    The folder is locked throughout, so that what a run has read from it stays true.
+    Runs for one folder take turns, so that what a run has read from it stays true.
     """
     folder = resolved(folder)
     if is_trial:
         with tempfile.TemporaryDirectory(prefix=_PREFIX) as elsewhere:
-            yield Draft(folder, resolved(Path(elsewhere)), is_locked=True)
+            yield Draft(folder, resolved(Path(elsewhere)))
         return
     home = next(parent for parent in (*folder.parents, folder) if parent.exists())
     if folder.is_dir() and (os.path.ismount(folder) or not os.access(home, os.W_OK)):
         home = folder
+    scratch = home / (_PREFIX + hashlib.sha256(os.fsencode(folder)).hexdigest()[:8])
+    if scratch.exists() and not os.access(scratch, os.W_OK):  # another user's
+        scratch = scratch.with_name(_PREFIX + secrets.token_hex(4))
     with ExitStack() as stack:
-        with locked(home):
-            for abandoned in home.glob(_PREFIX + "*"):
-                _remove_if_abandoned(abandoned)
-            scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=home))
-            stack.callback(_remove_if_abandoned, scratch)
-            stack.enter_context(locked(scratch))
-            stack.callback(shutil.rmtree, scratch / _FILES, ignore_errors=True)
-        draft = Draft(folder, scratch, is_locked=folder.is_dir())
-        if folder.is_dir():
-            stack.enter_context(locked(folder))
-            draft.rescued = recover(folder)
+        while not _claim(scratch, stack):
+            time.sleep(0.05)
+        draft = Draft(folder, scratch)
+        draft.rescued = finish_interrupted(folder)
         yield draft
+
+
+def _claim(scratch: Path, stack: ExitStack) -> bool:
+    def clear_away() -> None:
+        with locked(scratch.parent):
+            _remove_if_abandoned(scratch)
+
+    with locked(scratch.parent), suppress(TimeoutError):
+        for abandoned in scratch.parent.glob(_PREFIX + "*"):
+            _remove_if_abandoned(abandoned)
+        scratch.mkdir(0o700, exist_ok=True)
+        lock = ExitStack()
+        lock.enter_context(locked(scratch, wait=False))
+        stack.callback(clear_away)  # after the lock has gone
+        stack.push(lock)
+        stack.callback(shutil.rmtree, scratch / _FILES, ignore_errors=True)
+        return True
+    return False
 
 
 def finish_interrupted(folder: Path) -> dict[str, str]:

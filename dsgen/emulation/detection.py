@@ -57,10 +57,9 @@ def attached(
             own = own[: value("topk")] if value("topk") >= 0 else own
             own = _in_region(own, placement)
             if is_roi := config["input-tensor-from-meta"] and config["process-mode"] == 1:
-                own = _moved(own, corner)
-                if config["clip-object-outside-roi"]:
-                    limits = np.tile(np.reshape(placement.region, (2, 2)), 2)
-                    own = replace(own, corners=own.corners.clip(*limits))
+                # `clip-object-outside-roi` is on, and no config can switch it off.
+                own, limits = _moved(own, corner), np.tile(np.reshape(placement.region, (2, 2)), 2)
+                own = replace(own, corners=own.corners.clip(*limits))
             own = _of_allowed_size(_moved_inside(own), value)
             own = _within_region(own, frame, config, value, note)
             yield own if is_roi else _moved(own, corner)

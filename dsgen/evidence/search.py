@@ -15,7 +15,6 @@ from dsgen.evidence.metrics import Accuracy
 from dsgen.families.first_layers import RANGES
 from dsgen.options import Color, Resize
 from dsgen.plan.spec import Normalisation, Preprocessing
-from dsgen.prepare.preprocessing import normalisation_of
 
 MOST_READINGS = 3
 Part = Literal["first half", "second half", "all"]
@@ -103,7 +102,7 @@ def _usual_ranges(start: Setting) -> list[Normalisation]:
         return [float((pixel - offset) * factor) for pixel in (0, 255)]
 
     channels, own = len(start.normalisation.factors), ends(start.normalisation)
-    usual = (normalisation_of(t, channels).reordered(t.color, start.color) for t in RANGES)
+    usual = (Normalisation.of(t, channels).reordered(t.color, start.color) for t in RANGES)
     return sorted(usual, key=lambda other: float(abs(np.subtract(ends(other), own)).sum()))
 
 

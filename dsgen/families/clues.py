@@ -40,6 +40,8 @@ class Evidence:
     release: Release
     other_inputs: tuple[TensorInfo, ...] = ()
     """An engine's inputs besides the image. A generated parser fills those that it knows."""
+    feeds_rgb: bool = False
+    """The element that feeds the model is only trusted with RGB."""
 
 
 class Clues:
@@ -216,7 +218,7 @@ class Clues:
                 if divisor is not None and divisor.size == 1 and 1 <= divisor.item() < 1 << 20:
                     return int(divisor.item())
         choice = next((node for node in tail if node.op == "ArgMax"), None)
-        if choice and self.may_run and (found := self._on_noise(self.runner(choice.inputs[:1]))):
+        if choice and self.may_run and (found := self.on_noise(self.runner(choice.inputs[:1]))):
             return int(found[choice.input(0)].shape[choice.attrs.get("axis", 0)])
         return None
 
@@ -227,9 +229,9 @@ class Clues:
 
     @cached_property
     def _samples(self) -> Mapping[str, Any]:
-        return self._on_noise(self.run) if self.graph and self.may_run else {}
+        return self.on_noise(self.run) if self.graph and self.may_run else {}
 
-    def _on_noise(self, run: Callable[["Array"], Mapping[str, Any]]) -> Mapping[str, Any]:
+    def on_noise(self, run: Callable[["Array"], Mapping[str, Any]]) -> Mapping[str, Any]:
         import numpy as np
 
         shape = (1, self.channels, self.height, self.width)

@@ -4,7 +4,7 @@ Training centres the channels after each convolution. The input that leaves thei
 on pictures with natural statistics, is most likely the right one.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -61,19 +61,16 @@ def _distance(one: Training, other: Training) -> float:
     return float(abs(fed(grays, one, 1) - fed(grays, other, 1)).sum())
 
 
-def misfits(clues: Clues, pictures: Sequence[Array] = ()) -> dict[Training, float]:
-    """For each of `RANGES`: the lower, the more likely. Empty where the graph does not tell.
-
-    `pictures` have the input's size. Without any, made-up ones stand in.
-    """
+def misfits(clues: Clues) -> dict[Training, float]:
+    """For each of `RANGES`: the lower, the more likely. Empty where the graph does not tell."""
     layers = _first_layers(clues.graph) if clues.graph and clues.may_run else []
     if len(layers) < 2:
         return {}
-    shown = np.stack(pictures or [scene(clues.height, clues.width, n) for n in range(_PICTURES)])
+    shown = np.stack([scene(clues.height, clues.width, n) for n in range(_PICTURES)])
     taps = [_after_affine(clues, layer) for layer in layers]
     run = clues.runner(taps)
     # Convolutions take any size, and a part of a picture has the same statistics.
-    for part in (shown[:, :_LARGEST_SIDE, :_LARGEST_SIDE], shown) if not pictures else (shown,):
+    for part in (shown[:, :_LARGEST_SIDE, :_LARGEST_SIDE], shown):
         results = [run(fed(part, training, clues.channels)) for training in RANGES]
         if all(results):
             break

@@ -50,6 +50,16 @@ def strongest(*clues: tuple[object, Fit, str]) -> Support:
 
 
 @dataclass(frozen=True)
+class Crop:
+    """How a picture is scaled before its centre is taken."""
+
+    scaled: tuple[int, int] | None = None
+    """Height and width. None for the input's own."""
+    keeps_proportions: bool = True
+    """Whether it is scaled until it covers that size, and not stretched to it."""
+
+
+@dataclass(frozen=True)
 class Training:
     """The model saw `(pixel * scale - mean) / std`."""
 
@@ -58,6 +68,9 @@ class Training:
     std: tuple[float, ...] = (1.0,)
     color: Color = "rgb"
     resize: Resize = "stretch"
+    fill: tuple[float, ...] = ()
+    """The padding's pixel value, where a side file states one: for all channels, or for each."""
+    crop: Crop = Crop()
 
 
 UNIT_RANGE = Training()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from dsgen.decoding.meanings import Boxes, Tensors, plain_grids
 from dsgen.errors import DsgenError, near_match
+from dsgen.families.box_format import settled
 from dsgen.families.clues import Clues, Evidence
 from dsgen.families.declared.matches import DECLARED, declared
 from dsgen.families.known import ALIASES, FAMILIES, READERS
@@ -52,7 +53,7 @@ def choose_match(clues: Clues, veto: Callable[[Match], Veto | None]) -> Match:
     vetoed: list[str] = []
     while True:
         best, left = _best(clues, offered), []
-        for match in best:
+        for match in (settled(clues, match) for match in best):
             found = None if match.obstacle else veto(match)
             if found is None:
                 left.append(match)
@@ -92,7 +93,8 @@ def choose_match(clues: Clues, veto: Callable[[Match], Veto | None]) -> Match:
 
 def candidates(clues: Clues) -> list[Match]:
     """All readings that the shapes and the flags allow, the best supported first."""
-    return sorted(_allowed(clues, _offered(clues)), key=lambda match: -match.support.fit)
+    allowed = (settled(clues, match) for match in _allowed(clues, _offered(clues)))
+    return sorted(allowed, key=lambda match: -match.support.fit)
 
 
 def _raw_as_trained(clues: Clues, offered: Sequence[Match]) -> Match:

@@ -22,6 +22,7 @@ def finished(
     decode: Callable[[Builder], Mapping[str, TensorInfo]] | None,
     factors: Sequence[float] | None,
     is_checked: bool = True,
+    is_changed: bool = False,
 ) -> Graph:
     """`graph` has one input of a fixed size. What is added to it is run before it is kept."""
     result = graph
@@ -37,7 +38,7 @@ def finished(
     try:
         if decode and raised is not graph:
             prove_equal(graph, raised)
-        if result is not graph:
+        if is_changed or result is not graph:
             _check_outputs(result)
     except (Mismatch, CannotRun) as failure:
         if isinstance(failure, Mismatch) or not failure.lacks_operator:

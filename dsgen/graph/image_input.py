@@ -29,7 +29,7 @@ def as_nvinfer_feeds_it(graph: Graph, image: TensorInfo, layout: Layout) -> Grap
         return builder.cast(tensor, image.dtype or "float32") if casts else tensor
 
     fed = TensorInfo(image.name, "float32", as_nchw(image.shape or (), layout))
-    return _prepended(cancelled or graph, fed, convert)
+    return prepended(cancelled or graph, fed, convert)
 
 
 def with_channel_factors(graph: Graph, factors: Sequence[float]) -> Graph:
@@ -38,7 +38,7 @@ def with_channel_factors(graph: Graph, factors: Sequence[float]) -> Graph:
     def scale(builder: Builder, tensor: str) -> str:
         return builder.op("Mul", tensor, builder.constant([[[[factor]] for factor in factors]]))
 
-    return _prepended(graph, graph.inputs[0], scale)
+    return prepended(graph, graph.inputs[0], scale)
 
 
 def with_plain_input_name(graph: Graph) -> Graph:
@@ -51,11 +51,12 @@ def with_plain_input_name(graph: Graph) -> Graph:
     return replace(graph, inputs=(plain,), nodes=(copy, *graph.nodes))
 
 
-def _prepended(graph: Graph, fed: TensorInfo, convert: Callable[[Builder, str], str]) -> Graph:
-    builder = Builder(graph, empty=True)
-    name = fed.name
+def prepended(graph: Graph, fed: TensorInfo, convert: Callable[[Builder, str], str]) -> Graph:
+    """The graph with `fed` for its input, which `convert` turns into the former one."""
+    builder, name = Builder(graph, empty=True), fed.name
     captured = any(name in node.captures for node in graph.nodes)
     source = builder.fresh("image") if captured else name  # a subgraph knows it by name
+    builder.source = replace(graph, inputs=(replace(fed, name=source),))
     converted = convert(builder, source)
     if converted == source:
         builder.nodes += graph.nodes

@@ -44,6 +44,3 @@ class GraphProbe:
             return None
         found = self._original.first_run
         return tuple(replace(t, shape=found[t.name].shape) for t in self.graph.outputs)
-
-
-Probe = GraphProbe

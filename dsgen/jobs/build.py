@@ -20,6 +20,7 @@ from dsgen.engine.backend import belongs_to, find_backend
 from dsgen.errors import DsgenError, concerning
 from dsgen.manifest import release_of
 from dsgen.options import StrPath
+from dsgen.plan.model import check_has_dla
 from dsgen.progress import Progress, silent
 
 
@@ -55,6 +56,9 @@ def build(
     configs = [
         on_device(instance.config, gpu, dla_core) for instance in read_configs(path, release.value)
     ]
+    if not release.is_guess and any(config.dla_core is not None for config in configs):
+        with concerning(path):
+            check_has_dla(release.value)
     extra = tuple(Path(library).absolute() for library in plugins)
     orders = build_jobs(configs, extra, Path(timing_cache) if timing_cache else None)
     skipped = [not_buildable(config) for config in configs if config.model_key != "onnx-file"]

@@ -86,9 +86,11 @@ class Log:
         begin = self.text.rfind("\n", 0, offset) + 1
         if preamble := _PREAMBLE.match(self.text, begin):
             begin = preamble.end()
-        begin = max(begin, offset - _MAX_EXCERPT // 2)
-        excerpt = self.text[begin : begin + _MAX_EXCERPT].partition("\n")[0].strip()
-        return Line(self._numbers[self.text.count("\n", 0, offset)], masked(excerpt))
+        # Masked before it is cut, since a part of a URI no longer shows its password as one.
+        start = max(begin, offset - 8 * _MAX_EXCERPT)
+        line = masked(self.text[start : offset + 8 * _MAX_EXCERPT].partition("\n")[0])
+        excerpt = line[max(offset - start - _MAX_EXCERPT // 2, 0) :][:_MAX_EXCERPT].strip()
+        return Line(self._numbers[self.text.count("\n", 0, offset)], excerpt)
 
     def has_loaded_a_model_after(self, offset: int) -> bool:
         return self.folded.find(_LOADED, offset) >= 0

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dsgen.decision import Decision
 from dsgen.deepstream.engine_names import EngineName, built_precision
-from dsgen.deepstream.releases import Release
+from dsgen.deepstream.releases import RELEASES, Release
 from dsgen.engine.request import BuildRequest
 from dsgen.errors import DsgenError
 from dsgen.options import ModelOptions, Precision
@@ -44,7 +44,9 @@ class Plan(Gie):
 
     @property
     def input_dims(self) -> tuple[int, ...]:
-        return self.network.tensor_dims or (self.network.channels, *self.network.size.value)
+        network = self.network
+        size = network.spec.preprocessing.fed_size(network.size.value)
+        return network.tensor_dims or (network.channels, *size)
 
     @property
     def fp32_layers(self) -> tuple[str, ...]:
@@ -118,7 +120,7 @@ def plan_model(network: Network, place: Gie) -> Plan:
     )
     check_engine_batch(network, place.batch, release)
     if options.dla is not None:
-        _check_dla(options, place.batch, release)
+        _check_dla(network, options, place.batch, release)
     return Plan(
         **vars(place),
         network=_with_threshold(network, options.threshold),
@@ -126,7 +128,18 @@ def plan_model(network: Network, place: Gie) -> Plan:
     )
 
 
-def _check_dla(options: ModelOptions, batch: int, release: Release) -> None:
+def check_has_dla(release: Release) -> None:
+    if not release.has_dla:
+        last = max(one for one in RELEASES if one.has_dla)
+        cause = f"the TensorRT of DeepStream {release} supports no DLA"
+        raise DsgenError(cause, f"use the GPU, or DeepStream {last} or older")
+
+
+def _check_dla(network: Network, options: ModelOptions, batch: int, release: Release) -> None:
+    check_has_dla(release)
+    if network.quantised:
+        cause = "a DLA takes INT8 only from a calibration cache, and the model has Q/DQ nodes"
+        raise DsgenError(cause, "use the float model in fp16 or with --calibration, or the GPU")
     if options.precision == "fp32":
         raise DsgenError("a DLA has no FP32", "set `precision` to fp16 or int8")
     if batch > 1 and not release.fills_small_batches:

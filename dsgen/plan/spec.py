@@ -3,18 +3,27 @@
 `dsgen.json` stores these values, so a new field needs a default.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from dsgen.decision import Decision
+from dsgen.decoding.edges import Padding
 from dsgen.decoding.route import Decoder, Postprocessing
 from dsgen.deepstream.vocabulary import NetworkType
+from dsgen.families.match import Crop, Training
 from dsgen.graph.verdict import Proof
 from dsgen.model.info import BatchRange
 from dsgen.model.tensors import TensorInfo
 from dsgen.options import Color, Layout, Resize, Task
 from dsgen.sidecars.contents import Names
+
+_WIDE = 16 / 9
+
+
+def for_each(values: tuple[float, ...], channels: int) -> tuple[float, ...]:
+    return values if len(values) in (0, channels) else (sum(values) / len(values),) * channels
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,12 @@ class Normalisation:
 
     offsets: tuple[float, ...]
     factors: tuple[float, ...]
+
+    @classmethod
+    def of(cls, training: Training, channels: int) -> "Normalisation":
+        means, deviations = (for_each(v, channels) for v in (training.mean, training.std))
+        offsets = tuple(mean / training.scale for mean in means)
+        return cls(offsets, tuple(training.scale / std for std in deviations))
 
     def reordered(self, old: Color, new: Color) -> "Normalisation":
         return self if old == new else Normalisation(self.offsets[::-1], self.factors[::-1])
@@ -56,6 +71,47 @@ class Preprocessing:
     color: Decision[Color]
     normalisation: Decision[Normalisation]
     resize: Decision[Resize]
+    fill: tuple[float, ...] = ()
+    """A letterbox's padding, as a pixel value for each channel. Empty for nvinfer's black."""
+    crop: Crop = field(default_factory=Crop)
+    mix: tuple[tuple[float, ...], ...] = ()
+    """For each of the model's channels, the weights of the three that it is fed and a constant."""
+    swaps: bool = False
+    """The model takes BGR, but is fed RGB, to which all other fields refer."""
+
+    @property
+    def fed_resize(self) -> Resize:
+        """What nvinfer itself does."""
+        if self.resize.value != "crop":
+            return self.resize.value
+        return "letterbox-top-left" if self.crop.keeps_proportions else "stretch"
+
+    def fed_size(self, size: tuple[int, int]) -> tuple[int, int]:
+        """For a crop, nvinfer feeds more than the model takes: enough for a frame of 16:9."""
+        if self.resize.value != "crop":
+            return size
+        scaled = self.crop.scaled or size
+        return (
+            (2 * math.ceil(max(scaled) * _WIDE / 2),) * 2 if self.crop.keeps_proportions else scaled
+        )
+
+    def padding(self, margin: float = 0) -> Padding | None:
+        numbers = self.normalisation.value
+        black = tuple(-o * f for o, f in zip(numbers.offsets, numbers.factors, strict=True))
+        return None if self.fed_resize == "stretch" else Padding(black, numbers.factors, margin)
+
+    def fed_as_rgb(self) -> "Preprocessing":
+        if self.color.value != "bgr":
+            return self
+        reason = f"the graph makes it BGR, which is {self.color.reason or 'given'}"
+        numbers = self.normalisation
+        return replace(
+            self,
+            color=replace(self.color, value="rgb", reason=reason),
+            normalisation=replace(numbers, value=numbers.value.reordered("bgr", "rgb")),
+            fill=self.fill[::-1],
+            swaps=True,
+        )
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,9 @@ def tracker_with(reid: Plan, recipe: Recipe, problems: Problems) -> Tracker:
         raise DsgenError(f"`tracker = {name}` takes no such model", "use auto, nvdcf or nvsort")
     if reid.network.channels != 3:
         raise DsgenError("the tracker feeds only RGB or BGR", "use a model with three channels")
+    if reid.network.spec.preprocessing.color.value == "bgr":
+        cause = "the model takes BGR, the tracker is asked for RGB, and an engine cannot swap them"
+        raise DsgenError(cause, "give the ONNX file")
     if len(outputs) > 1 or feature_size(reid) < 2:
         listed = ", ".join(map(str, outputs))
         cause = f"the tracker reads one vector for each object, and the model gives {listed}"

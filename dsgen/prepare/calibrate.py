@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from dsgen.emulation.pictures import read_picture
 from dsgen.emulation.stage import Result, Stage
 from dsgen.errors import DsgenError
@@ -19,7 +17,7 @@ from dsgen.graph.opset import at_opset
 from dsgen.graph.proof import Mismatch
 from dsgen.graph.runtime import CannotRun
 from dsgen.plan.spec import ModelSpec
-from dsgen.prepare.rehearsal import rehearsal
+from dsgen.prepare.rehearsal import feeder, rehearsal
 from dsgen.prepare.rewrite import BatchedModel
 from dsgen.prepare.tuning_result import Calibration
 from dsgen.progress import Progress, counted
@@ -82,12 +80,10 @@ def _calibrated(
     if not held_out:
         cause = "INT8 needs pictures to calibrate on, and others to check the result"
         raise DsgenError(cause, f"give {_ENOUGH} or more", found.folder)
-    floats = rehearsal(model, spec)
-    factors = np.array(spec.levels.channel_factors or [1], "float32")
+    floats, feed = rehearsal(model, spec), feeder(spec.preprocessing, model.size.value)
 
     def batches(paths: Sequence[Path]) -> Iterator[Array]:
-        for path in counted(paths, "calibrating", progress):
-            yield floats.prepare(read_picture(path)).batch * factors.reshape(-1, 1, 1)
+        return (feed(read_picture(path)) for path in counted(paths, "calibrating", progress))
 
     def results(stage: Stage, paths: Sequence[Path], step: str) -> list[Result]:
         return [stage.run(read_picture(path)) for path in counted(paths, step, progress)]

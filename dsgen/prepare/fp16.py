@@ -45,7 +45,9 @@ def large_values(
     """The tensors of the finished graph that a run shows to be too large."""
     if model.tensor_dims:  # nothing is known of its values
         return ()
-    pixels = scene(*model.size.value).transpose(2, 0, 1)[None, : len(spec.levels.offsets)]
+    pixels = scene(*spec.preprocessing.fed_size(model.size.value)).transpose(2, 0, 1)[
+        None, : len(spec.levels.offsets)
+    ]
     fed = (pixels - np.reshape(spec.levels.offsets, (-1, 1, 1))) * spec.levels.factor
     batches = [fed.astype(np.float32)]
     if pictures:

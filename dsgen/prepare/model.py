@@ -55,6 +55,7 @@ def prepare_model(
     progress: Progress,
     earlier: Manifest | None = None,
     shown: Mapping[str, Any] | None = None,
+    feeds_rgb: bool = False,
 ) -> PreparedModel:
     """`earlier` is the manifest of a bundle whose model is intact, and so may be kept.
 
@@ -75,6 +76,7 @@ def prepare_model(
     if network is None:
         with concerning(info.path):
             model = batched(info, side_files, options, release, progress)
+            model = replace(model, evidence=replace(model.evidence, feeds_rgb=feeds_rgb))
             network, graph, tuned = _shaped(model, found, tuned, to_int8, progress)
         tuned = tuned and replace(tuned, model_sha256=hashes[0], fingerprint=fingerprint)
     # Always through JSON, so that a second run cannot differ from the first.

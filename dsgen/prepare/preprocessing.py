@@ -6,14 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from dsgen.decision import Decision
+from dsgen.decoding.meanings import Boxes, ClassMap, Native
 from dsgen.errors import DsgenError
 from dsgen.families.clues import Clues
-from dsgen.families.match import IMAGENET, PIXELS, UNIT_RANGE, YOLO, Match, Training
+from dsgen.families.match import IMAGENET, PIXELS, UNIT_RANGE, YOLO, Crop, Match, Training
 from dsgen.model.ops import KEEPS_VALUES
 from dsgen.options import Color, ModelOptions, option_text
-from dsgen.plan.spec import Normalisation, Preprocessing
+from dsgen.plan.spec import Normalisation, Preprocessing, for_each
 from dsgen.sidecars.label_files import names_in
-from dsgen.sidecars.side_files import timm_settings
+from dsgen.sidecars.side_files import processor_sizes, timm_settings
 
 _LARGEST_OFFSET = 1024
 
@@ -35,19 +36,37 @@ def choose_preprocessing(clues: Clues, match: Match) -> Preprocessing:
     trained = (weighed or stated).value
     if {color.value, trained.color} == {"rgb", "bgr"}:
         trained = replace(trained, mean=trained.mean[::-1], std=trained.std[::-1])
+        trained = replace(trained, fill=trained.fill[::-1])
     levels = in_graph or replace(weighed or stated, value=trained)
     levels = _from_flags(options, levels.value, clues.channels) or levels
-    numbers = normalisation_of(levels.value, clues.channels)
+    numbers = Normalisation.of(levels.value, clues.channels)
     if levels.origin in ("assumed", "weights"):  # so that no part of a guess is in the model
         numbers = numbers.with_one_factor()
     resize = Decision(trained.resize, stated.origin, stated.reason)
     if trained.resize == "letterbox-top-left" and not resize.is_guess:
         resize = replace(resize, reason=f"{resize.reason} is padded; dsgen pads right and below")
-    return Preprocessing(
+    chosen = Preprocessing(
         color,
         Decision(numbers, levels.origin, levels.reason),
         Decision(options.resize, "flag") if options.resize else resize,
+        for_each(trained.fill, clues.channels),
+        trained.crop,
     )
+    return within_reach(chosen, clues, match)
+
+
+def within_reach(chosen: Preprocessing, clues: Clues, match: Match) -> Preprocessing:
+    """Without the steps that no graph can take over for this model."""
+    is_placed = isinstance(match.meaning, Boxes | ClassMap | Native)
+    if chosen.resize.value == "crop" and (is_placed or clues.graph is None):
+        whose = (
+            "the results would not cover the frame" if is_placed else "an engine cannot be changed"
+        )
+        cause = f"nvinfer cannot crop the centre, and {whose}"
+        if chosen.resize.origin == "flag":
+            raise DsgenError(cause, "use stretch or a letterbox", option="resize")
+        chosen = replace(chosen, resize=Decision("stretch", "assumed", cause))
+    return chosen if clues.graph else replace(chosen, fill=())
 
 
 def _from_weights(clues: Clues, match: Match) -> Decision[Training] | None:
@@ -73,16 +92,6 @@ def _color(clues: Clues, stated: Decision[Training]) -> Decision[Color]:
     if clues.channels == 1:
         return Decision("gray", "graph", "the input has one channel")
     return Decision(stated.value.color, stated.origin, stated.reason)
-
-
-def normalisation_of(training: Training, channels: int) -> Normalisation:
-    def each(values: tuple[float, ...]) -> tuple[float, ...]:
-        return values if len(values) == channels else (sum(values) / len(values),) * channels
-
-    return Normalisation(
-        offsets=tuple(mean / training.scale for mean in each(training.mean)),
-        factors=tuple(training.scale / std for std in each(training.std)),
-    )
 
 
 def _from_flags(options: ModelOptions, base: Training, channels: int) -> Decision[Training] | None:
@@ -139,6 +148,7 @@ def _from_side_files(clues: Clues, match: Match) -> Decision[Training] | None:
     if not match.is_generic or not describes(side_files.config, clues, match):
         return None
     if side_files.preprocessor and (training := _of_processor(side_files.preprocessor, match)):
+        training = replace(training, **fit_of_processor(side_files.preprocessor))
         return Decision(training, "side file", "preprocessor_config.json")
     settings = timm_settings(side_files.config)
     if training := _checked(1 / 255, settings.get("mean"), settings.get("std")):
@@ -168,6 +178,19 @@ def _of_processor(settings: Mapping[str, Any], match: Match) -> Training | None:
         mean, std = settings.get("image_mean", usual.mean), settings.get("image_std", usual.std)
         training = _checked(scale, mean, std)
     return training and replace(training, color="bgr" if flips else "rgb")
+
+
+def fit_of_processor(settings: Mapping[str, Any]) -> dict[str, Any]:
+    scaled, size, keeps_proportions = processor_sizes(settings)
+    if scaled is None:
+        return {"resize": "letterbox-top-left" if keeps_proportions else "stretch"}
+    if (
+        size
+        and (keeps_proportions or scaled != size)
+        and min(scaled[0] - size[0], scaled[1] - size[1]) >= 0
+    ):
+        return {"resize": "crop", "crop": Crop(scaled, keeps_proportions)}
+    return {}
 
 
 def _checked(scale: object, mean: object, std: object) -> Training | None:

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from dsgen.decision import Decision
-from dsgen.decoding.edges import Padding
 from dsgen.decoding.meanings import Boxes, Native, Tensors
 from dsgen.decoding.routing import Request, choose_route
-from dsgen.deepstream.releases import Release
 from dsgen.families.clues import Clues, Evidence
 from dsgen.families.labels import choose_labels, wanted_classes
 from dsgen.families.match import Fit, Match, Training, Veto
@@ -56,6 +54,8 @@ class Trial:
 
 def spec_of(clues: Clues, match: Match, preprocessing: Preprocessing) -> ModelSpec:
     evidence = clues.evidence
+    if evidence.feeds_rgb and clues.graph:
+        preprocessing = preprocessing.fed_as_rgb()
     labels, label_notes = choose_labels(clues, match)
     route = choose_route(_request(clues, match, labels.value, preprocessing))
     classes = None if isinstance(match.meaning, Tensors) else sum(map(len, labels.value))
@@ -101,18 +101,10 @@ def _request(clues: Clues, match: Match, labels: Names, preprocessing: Preproces
         width=clues.width,
         has_graph=clues.graph is not None,
         release=clues.evidence.release,
-        padding=_padding(preprocessing, clues.evidence.release),
+        # Before it could clip a box, nvinfer dropped one that passed the edge by a rounding error.
+        padding=preprocessing.padding(margin=0 if clues.evidence.release.crops_boxes else 1),
         wanted=wanted_classes(clues.options.keep, match, labels),
     )
-
-
-def _padding(preprocessing: Preprocessing, release: Release) -> Padding | None:
-    if preprocessing.resize.value == "stretch":
-        return None
-    numbers = preprocessing.normalisation.value
-    black = tuple(-o * f for o, f in zip(numbers.offsets, numbers.factors, strict=True))
-    # Before it could clip a box, nvinfer dropped one that passed the edge by a rounding error.
-    return Padding(black, numbers.factors, margin=0 if release.crops_boxes else 1)
 
 
 def _cautions(clues: Clues, match: Match, preprocessing: Preprocessing) -> Iterator[str]:
@@ -133,6 +125,7 @@ def _cautions(clues: Clues, match: Match, preprocessing: Preprocessing) -> Itera
             f"{clues.width}x{clues.height} is small for a detector, and may be a placeholder; "
             "--width and --height set another size"
         )
-    unused = {"anchors": "anchors" not in match.assumptions, "iou": not finds_objects}
+    unused = {name: name not in match.assumptions for name in ("anchors", "boxes")}
+    unused["iou"] = not finds_objects
     for name in (name for name in options.given() if unused.get(name)):
         yield f"--{name} has no effect on this model"

@@ -7,16 +7,12 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from dsgen.decision import Decision
 from dsgen.decoding.meanings import Tensors
 from dsgen.emulation.chain import Chain
-from dsgen.emulation.frame import rescaled
-from dsgen.emulation.pictures import read_picture
 from dsgen.errors import DsgenError
 from dsgen.evidence.collection import Collection, Marks
-from dsgen.evidence.measuring import nothing_usable, observe, readable, truth_of
+from dsgen.evidence.measuring import nothing_usable, observe, truth_of
 from dsgen.evidence.metrics import Accuracy, Seen, accuracy
 from dsgen.evidence.search import (
     MOST_READINGS,
@@ -30,19 +26,17 @@ from dsgen.evidence.search import (
 )
 from dsgen.evidence.truth import Truth, spread
 from dsgen.families.clues import Clues
-from dsgen.families.first_layers import likelier, misfits
 from dsgen.families.match import Fit, Match
 from dsgen.families.recognition import candidates
-from dsgen.graph.scenes import scene
-from dsgen.plan.spec import ModelSpec, Normalisation, Preprocessing
-from dsgen.prepare.preprocessing import choose_preprocessing, normalisation_of
+from dsgen.plan.spec import ModelSpec, Preprocessing
+from dsgen.prepare.preprocessing import choose_preprocessing
 from dsgen.prepare.recognise import spec_of, understand
 from dsgen.prepare.rehearsal import rehearsal
 from dsgen.prepare.rewrite import BatchedModel
 from dsgen.prepare.tuning_result import TuningResult
 from dsgen.progress import Progress, counted
 
-_SAMPLE, _UNLABELLED_SAMPLE = 48, 4
+_SAMPLE = 48
 _PARTS = {"first half": slice(0, None, 2), "second half": slice(1, None, 2), "all": slice(None)}
 
 
@@ -90,9 +84,9 @@ class Tuning:
                 notes = (*truths[best.reading].notes, *learnt.notes, _advice(result))
                 return replace(learnt, notes=notes)
             obstacles = [f"no preprocessing makes the model fit the labels (at best {result})"]
-        sample = readable(found, found.pictures, _UNLABELLED_SAMPLE)
+        # Without labels, real pictures tell the range no better than the made-up ones did.
         note = f"the guesses stay guesses: {(obstacles or ['the labels are not used'])[0]}"
-        return replace(self._without_labels(sample), notes=(note,))
+        return TuningResult(notes=(note,))
 
     @cached_property
     def _understood(self) -> Start | DsgenError:
@@ -124,36 +118,6 @@ class Tuning:
                 meanings.append(match.meaning)
                 with suppress(DsgenError):
                     yield Start(match, choose_preprocessing(self._clues, match))
-
-    def _without_labels(self, sample: Sequence[Path]) -> TuningResult:
-        """The first layers tell the range. Nothing but labels tells colour order and resizing."""
-        clues, (match, prior) = self._clues, self._own()
-        if not prior.normalisation.is_guess:
-            return TuningResult()
-        size = clues.width, clues.height
-        pictures = [rescaled(read_picture(path), size).astype(np.uint8) for path in sample]
-        # A few real ones alone mislead more often: they may all be dark, or all bright.
-        pictures += [scene(clues.height, clues.width, n) for n in range(_UNLABELLED_SAMPLE)]
-        scores = misfits(clues, pictures)
-        if not scores:
-            return TuningResult()
-        training = likelier(clues, match, scores) or match.training
-        exact = normalisation_of(training, clues.channels)
-        numbers = exact.with_one_factor()
-        ranked = (
-            normalisation_of(t, clues.channels) for t in sorted(scores, key=scores.__getitem__)
-        )
-        second = next(
-            other
-            for other in map(Normalisation.with_one_factor, ranked)
-            if other not in (numbers, numbers.reordered("rgb", "bgr"))
-        )
-        reason = f"what the first layers suit best, with your pictures too; next is {second}"
-        is_familys = training is match.training and not match.is_generic
-        return TuningResult(
-            normalisation=Decision(exact if is_familys else numbers, "pictures", reason, True),
-            order=training.color if clues.channels > 1 else "gray",
-        )
 
 
 @dataclass(eq=False)
@@ -189,10 +153,11 @@ class _Trials:
         seen = self._seen.setdefault(setting, {})
         if new := [path for path in paths if path not in seen]:
             match, prior = self.starts[setting.reading]
-            tried = Preprocessing(
-                replace(prior.color, value=setting.color),
-                replace(prior.normalisation, value=setting.normalisation),
-                replace(prior.resize, value=setting.resize),
+            tried = replace(
+                prior,
+                color=replace(prior.color, value=setting.color),
+                normalisation=replace(prior.normalisation, value=setting.normalisation),
+                resize=replace(prior.resize, value=setting.resize),
             )
             stage = rehearsal(self.model, spec_of(self.clues, match, tried))
             step = f"trying {match.family}, {setting.color}, {setting.normalisation}"

@@ -47,4 +47,4 @@ class TuningResult:
             )
             numbers = replace(numbers, value=numbers.value.reordered(order, color.value))
         resize = prior.resize if prior.resize.origin == "flag" else self.resize or prior.resize
-        return Preprocessing(color, numbers, resize)
+        return replace(prior, color=color, normalisation=numbers, resize=resize)

@@ -70,7 +70,11 @@ def digest_of(sections: Mapping[str, Any]) -> str:
     def said(value: object) -> object:
         if isinstance(value, Mapping):
             return {key: inner for key in value if (inner := said(value[key])) not in (None, {})}
-        return value if value is None else with_secrets_replaced(str(value), lambda *_: "")
+        return (
+            value
+            if value is None
+            else with_secrets_replaced(str(value).replace("\\", "/"), lambda *_: "")
+        )
 
     connections = re.sub(r'(conn.str": "(?:[^;"]*;){3})[^"]*', r"\1", json.dumps(said(sections)))
     return hashlib.sha256(connections.encode()).hexdigest()

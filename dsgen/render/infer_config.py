@@ -122,7 +122,7 @@ def _input(plan: Plan) -> Iterator[Entry]:
     yield from _row("color", spec.preprocessing.color.value, why=_why(plan, "color"))
     why = _why(plan, "scale, mean, std")
     yield from _row("levels", spec.levels.factor, spec.levels.offsets, why=why)
-    yield from _row("resize", spec.preprocessing.resize.value, why=_why(plan, "resize"))
+    yield from _row("resize", spec.preprocessing.fed_resize, why=_why(plan, "resize"))
     yield Entry("scaling-filter", _BILINEAR, "bilinear; the default is nearest neighbour")
     yield Entry("scaling-compute-hw", _ON_GPU, "a Jetson's VIC scales by at most 16 times")
     if plan.parent_id is not None:

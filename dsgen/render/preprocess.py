@@ -69,7 +69,7 @@ def _picture(plan: Plan) -> list[Entry]:
     network, (channels, height, width) = plan.network, plan.input_dims
     preprocessing, is_nhwc = network.spec.preprocessing, network.fed_layout == "NHWC"
     shape = (height, width, channels) if is_nhwc else (channels, height, width)
-    resize = preprocessing.resize.value
+    resize = preprocessing.fed_resize
     return entries(
         network_input_order=_NHWC if is_nhwc else _NCHW,
         network_input_shape=(plan.batch, *shape),

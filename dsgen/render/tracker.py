@@ -6,6 +6,7 @@ from dsgen.plan.model import CALIBRATION_NAME, Plan
 from dsgen.plan.tracker import Tuning, feature_size
 from dsgen.render.templates import render
 
+_RGB = 0
 _MODES = {"fp32": 0, "fp16": 1, "int8": 2}  # not nvinfer's numbers
 
 
@@ -24,10 +25,10 @@ def render_tracker(plan: Plan, tuning: Tuning) -> str:
         "inferDims": [*size, channels] if is_nhwc else [channels, *size],
         "inputOrder": int(is_nhwc),
         "networkMode": _MODES[plan.built_precision],
-        "colorFormat": int(preprocessing.color.value == "bgr"),
+        "colorFormat": _RGB,
         "offsets": [round(float(offset), 6) for offset in levels.offsets],
         "netScaleFactor": round(float(levels.factor), 10),
-        "keepAspc": int(preprocessing.resize.value != "stretch"),
+        "keepAspc": int(preprocessing.fed_resize != "stretch"),
         **{key: f"{plan.folder}/{name}" for key, name in files.items() if name},
     }
     modules = {**tuning, "ReID": {**tuning["ReID"], **model}}

@@ -50,8 +50,10 @@ def metadata_labels(metadata: Mapping[str, str]) -> LabelSource | None:
 
 
 def ultralytics(metadata: Mapping[str, str]) -> Ultralytics | None:
+    """Other exporters use the same keys for other heads, so it must be signed."""
     task = _TASKS.get(metadata.get("task", ""))
-    if task is None:
+    signs = " ".join(metadata.get(key, "") for key in ("author", "description", "docs", "license"))
+    if task is None or "ultralytics" not in signs.lower():
         return None
     labels = metadata_labels(metadata)
     arguments = literal(metadata.get("args"))

@@ -12,6 +12,8 @@ from dsgen.sidecars.contents import LabelSource, SideFiles
 from dsgen.sidecars.label_files import literal, names_in, parse_json, read_labels, read_text
 from dsgen.sidecars.metadata import int_pair
 
+Size = tuple[int, int]
+_STRETCHED_FROM = 384
 _OWN_LABEL_ENDINGS = (".names", ".labels", ".labels.txt", "_labels.txt", ".txt")
 _SHARED_LABEL_FILES = (
     *("labels.txt", "labels.json", "classes.txt", "classes.names", "obj.names", "coco.names"),
@@ -74,12 +76,10 @@ def suggest_size(
 ) -> Decision[tuple[int, int]] | None:
     """The height and width that a model with a dynamic input was made for."""
     processor = side_files.preprocessor
-    crops = processor.get("do_center_crop", True) and "crop_size" in processor
-    size = processor.get("crop_size" if crops else "size")
     timm_size = timm_settings(side_files.config).get("input_size")
     stated = (
         Decision(literal(metadata.get("imgsz")), "metadata", "the export's `imgsz`"),
-        Decision(size, "side file", "preprocessor_config.json"),
+        Decision(processor_sizes(processor)[1], "side file", "preprocessor_config.json"),
         Decision(
             timm_size[1:] if isinstance(timm_size, list) else None, "side file", "config.json"
         ),
@@ -92,7 +92,28 @@ def suggest_size(
     return None
 
 
-def _size(value: object) -> tuple[int, int] | None:
+def processor_sizes(settings: Mapping[str, Any]) -> tuple[Size | None, Size | None, bool]:
+    """What a processor of transformers scales to, what it gives, and whether proportions stay."""
+    size, share = settings.get("size"), settings.get("crop_pct")
+    edges = size if isinstance(size, dict) else {}
+    crops = settings.get("do_center_crop", True) and _size(settings.get("crop_size"))
+    # In old files a bare number is the shorter side only beside a crop or a limit.
+    is_edge = type(size) is int and (crops or share or "max_size" in settings)
+    short = _size(size if is_edge else edges.get("shortest_edge"))
+    if short is None:
+        return _size(size), crops or _size(size), False
+    if crops:
+        return short, crops, True
+    if isinstance(share, float) and 0.5 < share <= 1:  # ConvNeXt's, which stretches large inputs
+        is_large = short[0] >= _STRETCHED_FROM
+        return short if is_large else _size(int(short[0] / share)), short, not is_large
+    # No crop, so the size follows the picture's shape. A frame's is 16:9.
+    longest = _size(edges.get("longest_edge") or settings.get("max_size")) or (MAX_SIDE,)
+    width = min(short[0] * 16 // 9, longest[0])
+    return None, (round(width * 9 / 16), width), True
+
+
+def _size(value: object) -> Size | None:
     if isinstance(value, dict):
-        value = value.get("shortest_edge") or (value.get("height"), value.get("width"))
+        value = value.get("height"), value.get("width")
     return int_pair((value, value) if isinstance(value, int) else value)

@@ -12,7 +12,7 @@ from dsgen.deepstream.syntax.document import Document, Source
 from dsgen.errors import DsgenError
 
 if TYPE_CHECKING:
-    from dsgen.graph.probe import Probe
+    from dsgen.graph.probe import GraphProbe
     from dsgen.manifest import Manifest
     from dsgen.model.graph import Graph
     from dsgen.model.info import ModelInfo
@@ -29,7 +29,7 @@ class Disk:
     def __init__(self, skip_files: bool) -> None:
         self.skip_files = skip_files
         self._answers: OrderedDict[Hashable, Any] = OrderedDict()
-        self._last_probe: Probe | None = None
+        self._last_probe: GraphProbe | None = None
 
     def presence(self, path: Path) -> Presence:
         """Unknown for a file of DeepStream's own on a machine without DeepStream."""
@@ -98,13 +98,13 @@ class Disk:
     def can_run(self, graph: "Graph", size: tuple[int, ...]) -> bool:
         return self.outputs(graph, size) is not None
 
-    def _probe(self, graph: "Graph", size: tuple[int, ...]) -> "Probe":
+    def _probe(self, graph: "Graph", size: tuple[int, ...]) -> "GraphProbe":
         """Only the last one is kept, since it holds its model's weights."""
-        from dsgen.graph.probe import Probe
+        from dsgen.graph.probe import GraphProbe
 
         if not self._last_probe or (self._last_probe.graph, self._last_probe.size) != (graph, size):
             self._last_probe = None
-            self._last_probe = Probe(graph, size)
+            self._last_probe = GraphProbe(graph, size)
         return self._last_probe
 
     def _once(self, question: Hashable, ask: Callable[[], T]) -> T | DsgenError:

@@ -9,6 +9,7 @@ from pathlib import Path
 from dsgen.disk.files import replacing
 from dsgen.errors import DsgenError, concerning
 from dsgen.findings import Edit
+from dsgen.masking import has_secret, masked
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
@@ -22,9 +23,13 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
 
 
 def unified_diff(name: Path, before: str, after: str) -> str:
-    lines = difflib.unified_diff(_lines(before), _lines(after), str(name), str(name))
+    """With less context where that keeps a password out, so that the patch still applies."""
+    for context in (3, 2, 1, 0):
+        diff = difflib.unified_diff(_lines(before), _lines(after), str(name), str(name), n=context)
+        if not has_secret("".join(lines := list(diff))):
+            break
     unended = "\n\\ No newline at end of file\n"
-    return "".join(line if line.endswith("\n") else line + unended for line in lines)
+    return masked("".join(line if line.endswith("\n") else line + unended for line in lines))
 
 
 def save(path: Path, before: str, after: str) -> None:

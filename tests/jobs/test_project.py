@@ -242,7 +242,8 @@ def test_odd_paths_and_uris_pass_through_the_recipe(cli, models):
     )
     result = cli("init", "p", "blobs.onnx", "faces.onnx", *flags, *SKIP)
     app = read_config("p/deepstream_app.txt")
-    assert (app["source0"]["uri"], app["secondary-gie0"]["operate-on-class-ids"]) == (uri, "1;2")
+    assert app["source0"]["uri"] == "rtsp://me:p%23s%3Bs@cam/a,b"
+    assert app["secondary-gie0"]["operate-on-class-ids"] == "1;2"
     assert not any(b"p#s" in data for name, data in contents("p").items() if name.endswith(".json"))
     assert "p#s" not in result.output
 

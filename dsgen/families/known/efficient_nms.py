@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from dsgen.decoding.meanings import Boxes, Level, Output
 from dsgen.families import values
+from dsgen.families.box_format import is_tensorflows
 from dsgen.families.clues import Clues
-from dsgen.families.match import IMAGENET, UNSUPPORTED, YOLO, Fit, Match, Support, Training
+from dsgen.families.match import IMAGENET, PIXELS, UNSUPPORTED, YOLO, Fit, Match, Support, Training
 from dsgen.families.preparation import CUT_BOXES, CUT_KEY, CUT_SCORES
 from dsgen.sidecars.label_files import literal
 
@@ -23,7 +24,7 @@ def read(clues: Clues) -> Iterator[Match]:
         kept = replace(kept, normalised=values.in_pixels(clues, kept.levels[0].boxes) is False)
         support = Support(Fit.SHAPES, "a count, boxes, scores and classes")
         found = Match("efficient-nms", "detection", support, kept, None, YOLO, is_generic=True)
-        is_tensorflow = "detection_boxes" in clues.by_name
+        is_tensorflow = "detection_boxes" in clues.by_name or is_tensorflows(clues)
     else:
         return
     if found is None or not isinstance(found.meaning, Boxes):
@@ -36,7 +37,7 @@ def read(clues: Clues) -> Iterator[Match]:
             family="efficientdet",
             support=found.support if is_tensorflow else UNSUPPORTED,
             meaning=replace(found.meaning, coding="yxyx"),
-            training=_EFFICIENTDET,
+            training=PIXELS if found.meaning.normalised else _EFFICIENTDET,  # an SSD stretches
             notes=assumed_unit(clues, "pixels"),
         )
 
