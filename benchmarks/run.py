@@ -1,6 +1,6 @@
 """Whole processes side by side with Polygraphy, the cost of a rewrite, and growth with size.
 
-python benchmarks/run.py [peers] [generate] [inference] [scaling] [huge] [--models FOLDER]
+python benchmarks/run.py [peers] [generate] [inference] [scaling] [programs] [huge] [--models DIR]
 
 The exit status is 1 if a ratio against Polygraphy is over its bound.
 """
@@ -30,6 +30,105 @@ model-engine-file=model.onnx_b1_gpu0_fp32.engine
 network-type=1
 labelfile-path=labels.txt
 """
+ELEMENTS = [
+    ("filesrc", "location", '"a.h264"'),
+    ("h264parse", "config-interval", "1"),
+    ("nvv4l2decoder", "gpu-id", "0"),
+    ("nvstreammux", "batch-size", "1"),
+    ("nvinfer", "config-file-path", '"infer.txt"'),
+    *[("queue", "leaky", "2"), ("nvvideoconvert", "gpu-id", "0")] * 3,
+    ("nvdsosd", "process-mode", "1"),
+    ("fakesink", "sync", "0"),
+]
+OTHER_ELEMENTS = [("queue", "leaky", "2")] * len(ELEMENTS)
+C_PROGRAM = (
+    "/* A program for the benchmark. */\n#include <gst/gst.h>\n#define MAX_LENGTH 64\n",
+    """/* Counts the objects of each frame, and draws the count. */
+static GstPadProbeReturn
+count_@ (GstPad * pad, GstPadProbeInfo * info, gpointer data)
+{
+  NvDsBatchMeta *batch = gst_buffer_get_nvds_batch_meta ((GstBuffer *) info->data);
+  NvDsMetaList *frames = NULL, *objects = NULL;
+  guint count = 0;
+
+  for (frames = batch->frame_meta_list; frames != NULL; frames = frames->next) {
+    NvDsFrameMeta *frame = (NvDsFrameMeta *) (frames->data);
+    for (objects = frame->obj_meta_list; objects != NULL; objects = objects->next) {
+      NvDsObjectMeta *object = (NvDsObjectMeta *) (objects->data);
+      if (object->class_id == 2 && object->confidence > 0.5) {
+        count++;
+      }
+    }
+    /* The text is freed with the metadata. */
+    NvOSD_TextParams *text = &frame->text_params[0];
+    text->display_text = g_malloc0 (MAX_LENGTH);
+    text->x_offset = 10;
+  }
+
+  g_print ("Objects = %d\\n", count);
+  return GST_PAD_PROBE_OK;
+}
+""",
+    """  GstElement *e@ = gst_element_factory_make ("FACTORY", "e@");
+  if (!e@) {
+    g_printerr ("An element could not be made.\\n");
+    return -1;
+  }
+  g_object_set (G_OBJECT (e@), "KEY", VALUE, NULL);
+  gst_bin_add (GST_BIN (pipeline), e@);
+#if @
+  gst_element_link (eLAST, e@);
+#endif
+""",
+    """int
+main (int argc, char *argv[])
+{
+  GstElement *pipeline = gst_pipeline_new ("pipeline");
+BODY  gst_pad_add_probe (gst_element_get_static_pad (e11, "sink"), 16, count_@, NULL, NULL);
+  return 0;
+}
+""",
+)
+PYTHON_PROGRAM = (
+    "import os\nimport sys\n\nimport pyds\nfrom gi.repository import Gst\n",
+    """def count_@(pad, info, data):
+    \"""Counts the objects of each frame, and draws the count.\"""
+    batch = pyds.gst_buffer_get_nvds_batch_meta(hash(info.get_buffer()))
+    frames, counts = batch.frame_meta_list, {0: 0, 2: 0}
+    while frames is not None:
+        try:
+            frame = pyds.NvDsFrameMeta.cast(frames.data)
+        except StopIteration:
+            break
+        objects = frame.obj_meta_list
+        while objects is not None:
+            counts[pyds.NvDsObjectMeta.cast(objects.data).class_id] += 1
+            objects = objects.next
+        # The text is freed with the metadata.
+        text = pyds.nvds_acquire_display_meta_from_pool(batch).text_params[0]
+        text.display_text = "Frame {}: {}".format(frame.frame_num, counts[2])
+        text.x_offset = 10
+        frames = frames.next
+    return Gst.PadProbeReturn.OK
+
+""",
+    """    e@ = Gst.ElementFactory.make("FACTORY", "e@")
+    if not e@:
+        sys.stderr.write("An element could not be made.")
+    e@.set_property("KEY", VALUE)
+    pipeline.add(e@)
+    if @:
+        eLAST.link(e@)
+""",
+    """def main():
+    pipeline = Gst.Pipeline()
+BODY    e11.get_static_pad("sink").add_probe(Gst.PadProbeType.BUFFER, count_@, 0)
+
+
+if __name__ == "__main__":
+    main()
+""",
+)
 
 
 class Cost(NamedTuple):
@@ -142,6 +241,34 @@ def scaling(folder, _):
         print(f"| {title} | {usual} | {more} | {ratios} |")
 
 
+def programs(folder, _):
+    """NVIDIA's own repository has about one pipeline in eleven programs."""
+    print("| `validate`, 1,000 programs | Cost |\n|---|---|")
+    for title, step in {"one in ten is a pipeline": 10, "all are pipelines": 1}.items():
+        top = folder / f"every{step}"
+        for number in range(1000):
+            is_pipeline, is_c = number % step == 0, number // step % 2 == 0
+            write_program(top / f"app{number // 10}", number, is_pipeline, is_c)
+        (cost,) = measure([DSGEN, "validate", "--skip-files", top], rounds=3 if step > 1 else 1)
+        print(f"| {title} | {cost} |")
+
+
+def write_program(folder, number, is_pipeline, is_c):
+    """As long as NVIDIA's samples: about 850 lines of C, or 300 of Python."""
+    folder.mkdir(parents=True, exist_ok=True)
+    head, helper, element, main = C_PROGRAM if is_c else PYTHON_PROGRAM
+    parts = [head, *(helper.replace("@", f"{number}_{n}") for n in range(28 if is_c else 10))]
+    body = "".join(
+        element.replace("@", str(n)).replace("LAST", str(max(n - 1, 0))).replace("FACTORY", factory)
+        .replace("KEY", key).replace("VALUE", value)
+        for n, (factory, key, value) in enumerate(ELEMENTS if is_pipeline else OTHER_ELEMENTS)
+    )  # fmt: skip
+    parts.append(main.replace("BODY", body).replace("@", f"{number}_0"))
+    (folder / f"program{number}.{'c' if is_c else 'py'}").write_text("\n".join(parts))
+    if is_pipeline:
+        (folder / "infer.txt").write_text(CONFIG)
+
+
 def huge(folder, _):
     model = make("stack", folder / "huge.onnx", 140, 2048, True)
     size = Path(f"{model}.data").stat().st_size / 1e9
@@ -166,7 +293,7 @@ def inference(folder, models):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, generate, inference, scaling, huge)}
+    parts = {part.__name__: part for part in (peers, generate, inference, scaling, programs, huge)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--models", type=Path, help="more ONNX files for `inference`")

@@ -8,7 +8,7 @@ import click
 
 from dsgen.cli import flags
 from dsgen.cli.reports import FORMATS
-from dsgen.cli.terminal import printable
+from dsgen.cli.terminal import printable, progress
 from dsgen.errors import DsgenError
 from dsgen.jobs.validate import Validation, validate
 from dsgen.validation.context import Platform
@@ -87,16 +87,18 @@ def command(
     """
     if diff and style != "text":
         raise click.UsageError("--diff prints a diff, so it takes no --format")
-    result = validate(
-        paths,
-        deepstream=deepstream,
-        skip_files=skip_files,
-        path_map=dict(mappings),
-        ignore=ignore,
-        fix=fix,
-        diff=diff,
-        platform=platform,
-    )
+    with progress() as report:
+        result = validate(
+            paths,
+            deepstream=deepstream,
+            skip_files=skip_files,
+            path_map=dict(mappings),
+            ignore=ignore,
+            fix=fix,
+            diff=diff,
+            platform=platform,
+            progress=report,
+        )
     if diff:
         click.echo(result.diff.encode(errors="surrogateescape"), nl=False)
     else:

@@ -32,7 +32,8 @@ _OTHER_FILES = re.compile(
 """Build files, and programs in a language that is not read."""
 _DESCRIPTION = re.compile(r"\s*\w+(?: +[-\w]+=\S+)*[\s\\]+!\s")
 _ELEMENTS = re.compile(
-    r"\bnv(?:(?:infer(?:server)?|tracker|multiurisrc)(?:bin)?|streammux|dspreprocess|dsanalytics)\b"
+    r"nv(?<!\wnv)"  # a search is far quicker from a letter than from `\b`
+    r"(?:(?:infer(?:server)?|tracker|multiurisrc)(?:bin)?|streammux|dspreprocess|dsanalytics)\b"
 )
 
 _PLUGINS: Mapping[PluginKind, Callable[[Source], bool]] = {

@@ -25,6 +25,7 @@ from dsgen.deepstream.syntax.settings import Setting
 from dsgen.deepstream.syntax.values import BadValue
 from dsgen.deepstream.topology import GIES, Element, Topology
 from dsgen.errors import DsgenError
+from dsgen.progress import Progress, counted
 
 if TYPE_CHECKING:
     from dsgen.deepstream.app.config import AppConfig
@@ -78,13 +79,13 @@ Reading = Callable[[Release], System]
 
 
 def read_project(
-    reader: Reader, paths: Sequence[Path], followed: dict[Path, list[Topology]]
+    reader: Reader, paths: Sequence[Path], followed: dict[Path, list[Topology]], progress: Progress
 ) -> list[tuple[System, Reading]]:
     """A config that an application or a program loads is not also taken on its own.
 
     `followed` keeps each program's pipelines for a later call, since following it is slow.
     """
-    return _Project(reader, paths, followed).systems()
+    return _Project(reader, paths, followed).systems(progress)
 
 
 class _Project:
@@ -95,14 +96,16 @@ class _Project:
         self._found = reader.found(paths, CONFIG_SUFFIXES + PROGRAM_SUFFIXES)
         self._loaded: set[Path] = set()
 
-    def systems(self) -> list[tuple[System, Reading]]:
+    def systems(self, progress: Progress) -> list[tuple[System, Reading]]:
         release_for = self._reader.release_for
-        return [(read(release_for(source.folder)), read) for source, read in self._readings()]
+        return [
+            (read(release_for(source.folder)), read) for source, read in self._readings(progress)
+        ]
 
-    def _readings(self) -> Iterator[tuple[Source, Reading]]:
+    def _readings(self, progress: Progress) -> Iterator[tuple[Source, Reading]]:
         """Each must be read before the next is asked for, to show which configs are loaded."""
         yield from ((s, partial(self._app, s)) for s, kind in self._found if kind == "app")
-        yield from ((t.source, partial(self._program, t)) for t in self._pipelines())
+        yield from ((t.source, partial(self._program, t)) for t in self._pipelines(progress))
         for source, kind in self._found:
             if source.real_path in self._loaded or kind == "app" or kind == "program":
                 continue
@@ -145,7 +148,7 @@ class _Project:
                     plugins.append(self._plugin(kind, named, app.release, element, source.folder))
         return System(source, app.release, app, kept, plugins, topology)
 
-    def _pipelines(self) -> Iterator[Topology]:
+    def _pipelines(self, progress: Progress) -> Iterator[Topology]:
         """A Python module is followed from the scripts that import it, where there are any."""
         programs = [source for source, kind in self._found if kind == "program"]
         if not programs:
@@ -154,7 +157,8 @@ class _Project:
 
         follow, reached = ProgramReader(self._reader.open), set[Path]()
         scripts = self._scripts() if any(p.path.suffix == ".py" for p in programs) else {}
-        for source in {**scripts, **{p.real_path: p for p in programs}}.values():
+        sources = {**scripts, **{p.real_path: p for p in programs}}.values()
+        for source in counted(sources, "reading the programs", progress):
             is_named = source.path in self._paths
             if source.real_path in reached and not is_named and source.real_path not in scripts:
                 continue

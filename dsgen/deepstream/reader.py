@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -185,15 +186,20 @@ class Reader:
 
 def parse(source: Source, release: Release | None) -> Document:
     """The file's groups, in the syntax that its name selects."""
-    if not source.is_yaml:
-        document = parse_keyfile(source)
-    elif release is None or release.reads_yaml:
+    if source.is_yaml and release and not release.reads_yaml:
+        message = f"DeepStream {release} cannot read YAML, which came with 6.1"
+        return _refused(source, "DS109", message, "write the config as a key file (.txt)")
+    return _parsed(source)
+
+
+@lru_cache(maxsize=32)  # an edit is tried under every release
+def _parsed(source: Source) -> Document:
+    if source.is_yaml:
         from dsgen.deepstream.syntax.yamlfile import parse_yaml  # PyYAML is slow to import
 
         document = parse_yaml(source)
     else:
-        message = f"DeepStream {release} cannot read YAML, which came with 6.1"
-        return _refused(source, "DS109", message, "write the config as a key file (.txt)")
+        document = parse_keyfile(source)
     if "\0" in source.text and has_error(document.findings):
         return _refused(source, "DS101", "this is a binary file", "name a config, which is text")
     return document

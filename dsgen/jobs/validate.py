@@ -19,6 +19,7 @@ from dsgen.deepstream.topology import Topology
 from dsgen.errors import DsgenError
 from dsgen.findings import Edit, Finding, edit_of
 from dsgen.options import StrPath
+from dsgen.progress import Progress, counted, silent
 from dsgen.validation.checks import check_system
 from dsgen.validation.context import Context, Platform
 from dsgen.validation.disk import Disk
@@ -57,6 +58,7 @@ def validate(
     fix: bool = False,
     diff: bool = False,
     platform: Platform | None = None,
+    progress: Progress = silent,
 ) -> Validation:
     """Check DeepStream's configs, and the programs that load them. A folder is searched.
 
@@ -74,6 +76,7 @@ def validate(
         {Path(there): Path(here) for there, here in (path_map or {}).items()},
         ignored_prefixes([ignore] if isinstance(ignore, str) else ignore),
         platform,
+        progress,
     )
     result, sources = run.check({})
     return _mended(run, result, sources, write=not diff) if fix or diff else result
@@ -98,9 +101,10 @@ class _Run:
         path_map: Mapping[Path, Path],
         ignore: tuple[str, ...],
         platform: Platform | None,
+        progress: Progress,
     ) -> None:
         self._paths, self._disk, self._path_map, self._ignore = paths, disk, path_map, ignore
-        self._platform = platform
+        self._platform, self._progress = platform, progress
         self._chooser = Chooser(deepstream, paths)
         self._followed: dict[Path, list[Topology]] = {}
 
@@ -117,13 +121,15 @@ class _Run:
         self, drafts: Mapping[Path, str], path_map: Mapping[Path, Path]
     ) -> tuple[Validation, Mapping[Path, Source]]:
         reader = Reader(lambda _: self._chooser.default.value, path_map, drafts)
-        cases = list(self._cases(read_project(reader, self._paths, self._followed)))
+        self._progress("looking for configs and programs")
+        cases = list(self._cases(read_project(reader, self._paths, self._followed, self._progress)))
         # A config that several set-ups load must go on suiting each of them.
         needed: dict[Path, set[Release]] = defaultdict(set)
         for system, _, choice in cases:
             for source in system.sources:
                 needed[source.real_path].update(choice.possible)
-        findings = [finding for case in cases for finding in self._judged(case, needed)]
+        checked = counted(cases, "checking", self._progress)
+        findings = [finding for case in checked for finding in self._judged(case, needed)]
         releases = [choice.release.shown(str(choice.release.value)) for *_, choice in cases]
         if not cases and not has_error(reader.findings):
             findings.append(_nothing_checked(self._paths))

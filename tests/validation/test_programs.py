@@ -342,3 +342,20 @@ def test_a_codec_that_the_program_chooses_is_not_held_against_it(folder):
     assert told(program(folder, "py", "# more", code)) == []
     fixed = code.replace("sys.argv[1]", "False")
     assert told(program(folder, "py", "# more", fixed)) == ["E DS821 h264parse"]
+
+
+def test_progress_counts_the_programs(folder):
+    program(folder, "py")
+    steps = []
+    validate(folder.path, skip_files=True, progress=steps.append)
+    assert any(step.startswith("reading the programs") and "1 of 1" in step for step in steps)
+
+
+def test_a_program_that_reaches_no_element_is_not_parsed(folder, monkeypatch):
+    folder.write("script.py", "import os, helper\nif __name__ == '__main__': helper.run()\n")
+    folder.write("helper.py", "from script import *\n")
+    folder.write("plugin.c", "/* like nvinfer */ int run () { return 0; }")
+    monkeypatch.delattr("dsgen.deepstream.programs.read.read_c")
+    monkeypatch.delattr("dsgen.deepstream.programs.read._read_python")
+    folder.write("other.py", "import helper  # no nvinfer_config here\n")
+    assert told([folder.path, folder.path / "other.py", folder.config()]) == []

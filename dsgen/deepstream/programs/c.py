@@ -23,7 +23,7 @@ _TOKEN = re.compile(
     re.S | re.X,
 )
 _CHANGED = re.compile(
-    r"[(,={]\s*&\s*(\w+)\s*[,)};]|\b(\w+)\s*(?:\+\+|--|[-*/|&]=)|(?:\+\+|--|>>)\s*(\w+)"
+    r"[(,={]\s*&\s*(\w+)\s*[,)};]|\b(\w+)\b\s*(?:\+\+|--|[-*/|&]=)|(?:\+\+|--|>>)\s*(\w+)"
     r"|(?:sn?printf|str[ln]?c(?:py|at))\s*\(\s*(\w+)|\b(\w+)\.(?:append|assign)\b"
 )
 _CONSTANTS = {"NULL": None, "nullptr": None, "TRUE": 1, "true": 1, "FALSE": 0, "false": 0}
@@ -237,7 +237,8 @@ class _Parser:
 
     def _expression(self, tokens: list[Token]) -> ast.expr:
         tokens = [token for token in tokens if token.text[0] != "#"]
-        return _at(self._operation(tokens) or self._operand(tokens) or _opaque(tokens), tokens)
+        operation = len(tokens) > 1 and self._operation(tokens)
+        return _at(operation or self._operand(tokens) or _opaque(tokens), tokens)
 
     def _operation(self, tokens: list[Token]) -> ast.expr | None:
         words = [token.text for token in tokens]
@@ -259,7 +260,7 @@ class _Parser:
             sides = tokens[:first], tokens[first + 1 : second], tokens[second + 1 :]
             test, chosen, other = map(self._expression, sides)
             return ast.IfExp(test, chosen, other)
-        for operators in _OPERATORS:
+        for operators in (level for level in _OPERATORS if not level.keys().isdisjoint(words)):
             if index := max((n for n, word in enumerate(words) if word in operators), default=0):
                 kind = operators[words[index]]
                 a, b = self._expression(tokens[:index]), self._expression(tokens[index + 1 :])

@@ -272,8 +272,8 @@ class Interpreter:
             case ast.Name(name):
                 return self._get(scope, name)
             case ast.Attribute(owner, name):
-                holders = options(self._value(owner, scope))
-                return one_of(self._attribute(holder, name) for holder in holders)
+                held = [self._attribute(one, name) for one in options(self._value(owner, scope))]
+                return one_of(held) if held[1:] else held[0]
             case ast.Call():
                 return self._call(node, scope)
             case ast.JoinedStr(parts):

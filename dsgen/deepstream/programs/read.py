@@ -4,8 +4,9 @@ import ast
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,15 @@ from dsgen.deepstream.programs.assembly import TooLarge
 from dsgen.deepstream.programs.c import read_c
 from dsgen.deepstream.programs.interpreter import Interpreter
 from dsgen.deepstream.programs.launch import read_shell
-from dsgen.deepstream.programs.scopes import Importer, Module
+from dsgen.deepstream.programs.scopes import Module
 from dsgen.deepstream.syntax.document import Place, Source
 from dsgen.deepstream.topology import Topology
 from dsgen.errors import DsgenError
 
 Opener = Callable[[Path], Source | None]
+_IMPORT = re.compile(r"from +(\.*)([\w.]*) +import\b|import +([\w., ]+)")
+_BUILDS_IN_C = re.compile(r'gst_element_factory_make|gst_parse_|"[^"\n]*\bnv[a-z]+\b(?![_.])')
+"""Headers and plugins mostly have an element's name only in a comment."""
 
 
 def _is_python(source: Source) -> bool:
@@ -30,56 +34,43 @@ class ProgramReader:
     """`open_file` gives the project's own modules and headers, which are followed too."""
 
     def __init__(self, open_file: Opener) -> None:
-        self._open = open_file
-        self._modules: dict[Path, Module | None] = {}
-        self._imports: dict[Source, list[tuple[str, int]]] = {}
+        self._open, self._module = cache(open_file), cache(_module_of)
 
     def read(self, source: Source) -> list[Topology]:
-        def importer(importing: Source, name: str, level: int) -> Module | None:
+        def imported(importing: Source, name: str, level: int) -> Source | None:
             paths = _places_of(name, level, importing.path.parent, source.path.parent, is_c)
-            found = next(filter(None, map(self._module_at, paths)), None)
-            return None if found and found.source.real_path == source.real_path else found
+            found = next(filter(None, (self._open(Path(os.path.normpath(p))) for p in paths)), None)
+            return None if found and found.real_path == source.real_path else found
 
         is_c = source.path.suffix.lower() in C_SUFFIXES
         try:
             if not (is_c or _is_python(source)):
                 return read_shell(source)
+            if not (_BUILDS_IN_C.search(source.text) if is_c else _reaches_one(source, imported)):
+                return []
             main = read_c(source) if is_c else _read_python(source)
-            is_worth_it = is_c or self._reaches_an_element(main, importer)
-            return [Interpreter(main, importer).topology()] if is_worth_it else []
+            return [Interpreter(main, lambda *name: self._module(imported(*name))).topology()]
         except (TooLarge, RecursionError, MemoryError):
             raise DsgenError("the program is too large to follow", "name its configs") from None
 
-    def _reaches_an_element(self, main: Module, importer: Importer) -> bool:
-        """Most scripts of a large project do not, and following one takes far longer than this."""
-        queue, seen = [main], {main.source}
-        for module in queue:
-            if names_an_element(module.source):
-                return True
-            if module.source not in self._imports:
-                self._imports[module.source] = list(_imports_of(module))
-            found = (importer(module.source, *name) for name in self._imports[module.source])
-            for other in filter(None, found):
-                queue += [other] * (other.source not in seen)
-                seen.add(other.source)
-        return False
 
-    def _module_at(self, path: Path) -> Module | None:
-        path = Path(os.path.normpath(path))
-        if path not in self._modules:
-            source, self._modules[path] = self._open(path), None
-            with suppress(DsgenError):
-                if source:
-                    self._modules[path] = (_read_python if _is_python(source) else read_c)(source)
-        return self._modules[path]
+def _reaches_one(main: Source, imported: Callable[[Source, str, int], Source | None]) -> bool:
+    """Most scripts of a large project reach no element, and even parsing them takes long."""
+    queue = [main]
+    for source in queue:
+        if names_an_element(source):
+            return True
+        for dots, module, names in _IMPORT.findall(source.text):
+            for name in [module] if dots or module else re.findall(r"[\w.]+", names):
+                if (other := imported(source, name, len(dots))) and other not in queue:
+                    queue.append(other)
+    return False
 
 
-def _imports_of(module: Module) -> Iterator[tuple[str, int]]:
-    for node in (node for statement in module.body for node in ast.walk(statement)):
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, 0) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield node.module or "", node.level
+def _module_of(source: Source | None) -> Module | None:
+    with suppress(DsgenError):
+        return (_read_python if _is_python(source) else read_c)(source) if source else None
+    return None
 
 
 def _places_of(name: str, level: int, folder: Path, main: Path, is_c: bool) -> list[Path]:

@@ -54,7 +54,12 @@ class Function(NamedTuple):
 
 def calls_in(body: Sequence[ast.stmt]) -> Iterator[tuple[str, ast.Call]]:
     """Every call as it is written, whether or not a run reaches it."""
-    nodes = (node for statement in body for node in ast.walk(statement))
+    nodes: list[Any] = [*body]
+    for node in nodes:  # `ast.walk` is much slower
+        if isinstance(node, list):
+            nodes += node
+        elif isinstance(node, ast.AST) and not isinstance(node, (ast.Name, ast.Constant)):
+            nodes += vars(node).values()
     return ((last_name(node.func), node) for node in nodes if isinstance(node, ast.Call))
 
 

@@ -78,7 +78,8 @@ class Cell:
         return found[::-1]
 
     def read(self, guard: Guard) -> Any:
-        return one_of(value for value, _ in self.possible(guard))
+        own, last = self._writes[-1]
+        return last if implies(guard, own) else one_of(one for one, _ in self.possible(guard))
 
 
 def implies(inner: Guard, outer: Guard) -> bool:
