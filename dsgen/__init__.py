@@ -18,7 +18,7 @@ _HOMES = {
     "jobs.doctor": "doctor",
     "diagnosis.report": "Check Diagnosis",
     "jobs.evaluate": "evaluate Evaluation",
-    "evidence.metrics": "ClassAccuracy",
+    "evaluation.metrics": "ClassAccuracy",
     "jobs.explain": "explain Explanation",
     "jobs.generate": "generate",
     "jobs.init": "init",
@@ -26,7 +26,8 @@ _HOMES = {
     "prepare.describe": "Inspection",
     "jobs.preview": "preview",
     "jobs.rewrite": "rewrite Rewritten",
-    "jobs.validate": "validate Validation",
+    "jobs.validate": "validate",
+    "validation.run": "Validation",
     "bundle.report": "Bundle Generated",
     "emulation.report": "Preview PreviewFrame PreviewObject PreviewSegment PreviewTensor",
     "decision": "Decision",
@@ -48,7 +49,7 @@ if TYPE_CHECKING:
         PreviewSegment as PreviewSegment,
         PreviewTensor as PreviewTensor,
     )
-    from dsgen.evidence.metrics import ClassAccuracy as ClassAccuracy
+    from dsgen.evaluation.metrics import ClassAccuracy as ClassAccuracy
     from dsgen.findings import Finding as Finding
     from dsgen.graph.verdict import Proof as Proof
     from dsgen.jobs.adopt import Adopted as Adopted, adopt as adopt
@@ -61,9 +62,10 @@ if TYPE_CHECKING:
     from dsgen.jobs.inspect import inspect as inspect
     from dsgen.jobs.preview import preview as preview
     from dsgen.jobs.rewrite import Rewritten as Rewritten, rewrite as rewrite
-    from dsgen.jobs.validate import Validation as Validation, validate as validate
+    from dsgen.jobs.validate import validate as validate
     from dsgen.logs.causes import Cause as Cause
     from dsgen.prepare.describe import Inspection as Inspection
+    from dsgen.validation.run import Validation as Validation
 else:
 
     def __getattr__(name):

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from dsgen.decision import Decision
 from dsgen.deepstream.app.config import AppConfig
-from dsgen.deepstream.dockerfiles import release_of_image
 from dsgen.deepstream.paths import PathMap
 from dsgen.deepstream.reader import Instance, Reader, Setup
-from dsgen.deepstream.releases import Release, choose_release, release_named
+from dsgen.deepstream.release_choice import Chooser, versions_in_paths
+from dsgen.deepstream.releases import Release
 from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError
 from dsgen.findings import Finding
@@ -23,13 +22,10 @@ def read_original(
     path: Path, deepstream: str | None, path_map: PathMap
 ) -> tuple[Setup, Decision[Release]]:
     """The primary comes first. Refuses what DeepStream itself would not read."""
-    release = choose_release(deepstream)
-    home = resolved(path if path.is_dir() else path.parent)
-    release = (release.is_guess and release_of_image(home, [path])) or release
+    chooser = Chooser(deepstream, [path])
+    versions = versions_in_paths(Reader(lambda _: chooser.default.value, path_map).setups([path]))
+    release = chooser.choose(resolved(path if path.is_dir() else path.parent), versions).release
     setup = _chosen(path, release.value, path_map)
-    if release.is_guess and (named := _release_in_paths(setup)):
-        release = Decision(named, "side file", "the configs' paths name it")
-        setup = _chosen(path, named, path_map)
     own = (finding for instance in setup.instances for finding in instance.own.findings)
     _check_readable([*(setup.app.findings if setup.app else ()), *own])
     if setup.app:
@@ -62,16 +58,6 @@ def _chosen(path: Path, release: Release, path_map: PathMap) -> Setup:
 def _several(what: str, paths: Sequence[Path], folder: Path) -> DsgenError:
     names = [*map(str, paths[:_MOST_LISTED]), *["..."] * (len(paths) > _MOST_LISTED)]
     return DsgenError(f"there are {len(paths)} {what}: {', '.join(names)}", "name one", folder)
-
-
-def _release_in_paths(setup: Setup) -> Release | None:
-    sources = [i.own.source for i in setup.instances] + ([setup.app.source] if setup.app else [])
-    lines = (line for source in sources for line in source.text.split("\n"))
-    in_force = "\n".join(line for line in lines if not line.lstrip().startswith("#"))
-    if len(named := set(VERSIONED_FOLDER.findall(in_force))) == 1:
-        with suppress(DsgenError):
-            return release_named(named.pop())
-    return None
 
 
 def _check_readable(findings: Iterable[Finding]) -> None:

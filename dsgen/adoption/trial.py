@@ -12,7 +12,7 @@ from dsgen.bundle.publication import publishing
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.syntax.settings import Setting
 from dsgen.deepstream.vocabulary import NetworkType
-from dsgen.emulation.chain import Chain, Shown
+from dsgen.emulation.chain import Chain, FrameResult
 from dsgen.emulation.loading import load_chain, load_stage
 from dsgen.emulation.pictures import read_picture
 from dsgen.emulation.report import PreviewObject
@@ -72,7 +72,7 @@ def _original(config: InferConfig, names: Sequence[str]) -> InferConfig:
     return replace(config, settings=settings, class_settings={None: settings})
 
 
-def _is_within(some: Shown, others: Shown) -> bool:
+def _is_within(some: FrameResult, others: FrameResult) -> bool:
     best = sorted(some.objects, key=lambda found: -found.confidence)[:_MOST_COMPARED]
     shares = {segment.class_id: segment.share for segment in others.segments}
     return all(any(_is_like(one, other) for other in others.objects) for one in best) and all(

@@ -12,7 +12,7 @@ from dsgen.disk.files import replacing
 from dsgen.engine.backend import Backend
 from dsgen.engine.building import build_engine, is_up_to_date, log_beside
 from dsgen.engine.child import follow
-from dsgen.engine.from_config import Order, order_of
+from dsgen.engine.from_config import BuildJob, build_job
 from dsgen.errors import DsgenError, concerning
 from dsgen.manifest import MANIFEST_NAME, EngineRecord, Manifest, read_manifest
 from dsgen.model.engine_file.header import looks_like_engine
@@ -57,12 +57,12 @@ def on_device(config: InferConfig, gpu: int | None, dla_core: int | None) -> Inf
 
 def build_jobs(
     configs: Iterable[InferConfig], plugins: tuple[Path, ...], timing_cache: Path | None
-) -> list[tuple[InferConfig, Order]]:
+) -> list[tuple[InferConfig, BuildJob]]:
     """One for each engine. All are checked here, before the first takes its minutes."""
-    orders: dict[Path, tuple[InferConfig, Order]] = {}
+    orders: dict[Path, tuple[InferConfig, BuildJob]] = {}
     for config in configs:
         with concerning(config.path):
-            if (order := order_of(config)) is None:
+            if (order := build_job(config)) is None:
                 continue
             own = order.request
             request = replace(own, plugins=own.plugins + plugins, timing_cache=timing_cache)
@@ -118,7 +118,7 @@ def make_libraries(configs: Iterable[InferConfig], progress: Progress) -> Iterat
 
 
 def build_one(
-    config: InferConfig, order: Order, backend: Backend | None, force: bool, progress: Progress
+    config: InferConfig, order: BuildJob, backend: Backend | None, force: bool, progress: Progress
 ) -> EngineResult:
     request, engine = order.request, order.request.engine
     record = (read_manifest(engine.parent) or Manifest()).engines.get(engine.name)

@@ -18,7 +18,6 @@ from dsgen.disk.folders import Draft, drafting, finish_interrupted
 from dsgen.disk.system import stays_inside
 from dsgen.errors import DsgenError, concerning
 from dsgen.findings import Finding
-from dsgen.jobs.validate import check_paths
 from dsgen.manifest import MANIFEST_NAME, Manifest, read_manifest
 from dsgen.masking import has_secret
 from dsgen.model.onnx.write import weights_name
@@ -30,6 +29,7 @@ from dsgen.recipe.fill_secrets import ENV_NAME, MARK, RECORD_NAME, SUFFIX, read
 from dsgen.recipe.secrets import Secrets
 from dsgen.recipe.values import RECIPE_NAME
 from dsgen.render.parser import LIBRARY, SOURCE
+from dsgen.validation.run import check_paths
 from dsgen.version import __version__
 
 _TOP = ""

@@ -9,9 +9,9 @@ from dsgen.deepstream.reader import parse
 from dsgen.deepstream.syntax.document import Source
 from dsgen.errors import DsgenError
 from dsgen.findings import Finding
-from dsgen.jobs.validate import check_paths
 from dsgen.plan.pipeline import Pipeline
 from dsgen.render.app_config import gie_group
+from dsgen.validation.run import check_paths
 
 _ABOUT_FILES = "DS3"
 

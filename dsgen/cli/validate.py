@@ -10,9 +10,10 @@ from dsgen.cli import flags
 from dsgen.cli.reports import FORMATS
 from dsgen.cli.terminal import printable, progress
 from dsgen.errors import DsgenError
-from dsgen.jobs.validate import Validation, validate
+from dsgen.jobs.validate import validate
 from dsgen.validation.context import Platform
 from dsgen.validation.ignoring import ignored_prefixes
+from dsgen.validation.run import Validation
 
 
 def _mapping(text: str) -> tuple[str, str]:

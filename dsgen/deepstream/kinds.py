@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -152,3 +153,13 @@ def _has_group(source: Source, names: str) -> bool:
 
 def _has_key(source: Source, names: str) -> bool:
     return re.search(rf"{_START}(?:{names})[ \t]*[=:]", source.text) is not None
+
+
+def is_recipe(path: Path) -> bool:
+    """dsgen's own file, which stands for its project."""
+    with suppress(OSError):
+        is_small = (
+            path.suffix.lower() == ".ini" and path.is_file() and path.stat().st_size <= 1 << 20
+        )
+        return is_small and (path.name == "dsgen.ini" or b"[models]" in path.read_bytes().lower())
+    return False

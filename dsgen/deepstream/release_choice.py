@@ -16,7 +16,7 @@ from dsgen.deepstream.releases import INSTALL_LINK, RELEASES, Release, choose_re
 _FOLDER = re.compile(rf"{INSTALL_LINK}-([0-9]+\.[0-9]+)")
 
 
-class Choice(NamedTuple):
+class ReleaseChoice(NamedTuple):
     release: Decision[Release]
     possible: Collection[Release]
     """All that may be meant. With more than one, `release` is a guess."""
@@ -27,10 +27,12 @@ class Chooser:
         self.default = choose_release(wanted)
         self._image_in = cache(partial(release_of_image, named=paths))
 
-    def choose(self, folder: Path, own: Collection[str], nearby: Collection[str] = ()) -> Choice:
+    def choose(
+        self, folder: Path, own: Collection[str], nearby: Collection[str] = ()
+    ) -> ReleaseChoice:
         """`own` are the versions in a set-up's paths, and `nearby` those in its neighbours'."""
         if self.default.origin == "flag":
-            return Choice(self.default, [self.default.value])
+            return ReleaseChoice(self.default, [self.default.value])
         told = [one for one in (self.default, self._image_in(folder)) if one and not one.is_guess]
         clues, is_hearsay = [{one.value} for one in told], not (told or own)
         # A patch release has the folder of the release that it mends.
@@ -39,14 +41,14 @@ class Chooser:
             told.append(Decision(sharing[0], "side file", "the paths name it"))
             clues.append(set(sharing))
         if not told:
-            return Choice(self.default, RELEASES)
+            return ReleaseChoice(self.default, RELEASES)
         first, possible = told[0], set.intersection(*clues)
         if not possible:
             possible = set.union(*clues)
             others = ", ".join(map(str, sorted({one.value for one in told} - {first.value})))
             first = replace(first, reason=f"{first.reason}, but other signs point to {others}")
         possible = set(RELEASES) if is_hearsay else possible
-        return Choice(replace(first, is_close=len(possible) > 1), possible)
+        return ReleaseChoice(replace(first, is_close=len(possible) > 1), possible)
 
 
 def versions_in_paths(setups: Iterable[Setup | System]) -> set[str]:

@@ -13,7 +13,7 @@ from dsgen.deepstream.paths import resolve
 from dsgen.deepstream.vocabulary import SinkType, SourceType
 from dsgen.engine.child import follow
 from dsgen.recipe.values import FRAME_SIZE
-from dsgen.render.groups import Entry, Group, entries, render_groups
+from dsgen.render.groups import KeyGroup, KeyLine, entries, render_groups
 
 _KEPT = {
     *(PRIMARY, SECONDARY, "streammux", "pre-process", "secondary-pre-process", "tracker"),
@@ -94,18 +94,18 @@ def _write_config(app: AppConfig, video: Path, dump: Path | None) -> Path:
         *device,
     ]
     count = app.source_count or 1
-    sources = [Group(f"source{number}", source) for number in range(count)]
+    sources = [KeyGroup(f"source{number}", source) for number in range(count)]
     if app.source.is_yaml:
         rows = [[entry.key for entry in source], *[[format(e.value) for e in source]] * count]
         table = video.with_name("sources.csv")
         table.write_bytes("".join(",".join(row) + "\n" for row in rows).encode())
-        sources = [Group("source", entries(csv_file_path=str(table)))]
+        sources = [KeyGroup("source", entries(csv_file_path=str(table)))]
     kept = (part for part in app.sections.values() if part.kind in _KEPT)
     groups = [
-        Group("application", settings),
+        KeyGroup("application", settings),
         *sources,
-        *(Group(part.group.name, list(_entries(app, part))) for part in kept),
-        Group("sink0", [*entries(enable=1, type=SinkType.FAKE, sync=0), *device]),
+        *(KeyGroup(part.group.name, list(_entries(app, part))) for part in kept),
+        KeyGroup("sink0", [*entries(enable=1, type=SinkType.FAKE, sync=0), *device]),
     ]
     path = video.with_name("application.yml" if app.source.is_yaml else "application.txt")
     text = render_groups([], groups, "yaml" if app.source.is_yaml else "txt")
@@ -113,7 +113,7 @@ def _write_config(app: AppConfig, video: Path, dump: Path | None) -> Path:
     return path
 
 
-def _entries(app: AppConfig, section: Section) -> Iterator[Entry]:
+def _entries(app: AppConfig, section: Section) -> Iterator[KeyLine]:
     def absolute(text: str) -> str:
         return str(resolve(app.source.folder, text, app.path_map))
 
@@ -124,4 +124,6 @@ def _entries(app: AppConfig, section: Section) -> Iterator[Entry]:
             continue
         if key.kind in ("path", "paths"):
             value = ";".join(map(absolute, [value] if key.kind == "path" else value))
-        yield Entry(name, int(value) if isinstance(value, float) and value.is_integer() else value)
+        yield KeyLine(
+            name, int(value) if isinstance(value, float) and value.is_integer() else value
+        )

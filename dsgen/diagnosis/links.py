@@ -16,9 +16,9 @@ from dsgen.disk.journal import is_interrupted
 from dsgen.emulation.pictures import read_picture
 from dsgen.errors import DsgenError
 from dsgen.graph.scenes import scene
-from dsgen.jobs.validate import check_paths
 from dsgen.manifest import Manifest, read_manifest
 from dsgen.plan.model import PICTURE_NAME
+from dsgen.validation.run import check_paths
 
 _ON_THE_TARGET = "run `dsgen doctor` on the machine that will run the bundle"
 

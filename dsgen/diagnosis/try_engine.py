@@ -20,7 +20,7 @@ from dsgen.diagnosis.report import Check
 from dsgen.disk.files import sha256
 from dsgen.engine.backend import Backend
 from dsgen.engine.building import build_engine
-from dsgen.engine.from_config import order_of
+from dsgen.engine.from_config import build_job
 from dsgen.engine.request import BuildRequest, CannotBuildHere
 from dsgen.engine.running import run_engine
 from dsgen.engine.trtexec import Trtexec
@@ -64,7 +64,7 @@ def try_engine(config: InferConfig, picture: Image.Image, bench: Bench) -> list[
 
 
 def _links(config: InferConfig, picture: Image.Image, bench: Bench) -> Iterator[Check]:
-    backend, order = bench.backend, order_of(config)
+    backend, order = bench.backend, build_job(config)
     if backend is None:
         raise CannotBuildHere("neither trtexec nor TensorRT's Python module is here", _GET_TRTEXEC)
     request = replace(order.request if order else _as_built(config), seconds=bench.seconds)

@@ -32,7 +32,7 @@ class Muxer:
 
 
 @dataclass
-class Shown:
+class FrameResult:
     """All that is known of one picture, in its own pixels."""
 
     objects: list[PreviewObject] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Chain:
     areas: Sequence[Area] = ()
     notes: Sequence[str] = ()
 
-    def run(self, picture: Image.Image, whole_tensors: bool = False) -> Shown:
+    def run(self, picture: Image.Image, whole_tensors: bool = False) -> FrameResult:
         frame, part = picture, picture.size
         if self.muxer and self.muxer.size != picture.size:
             frame = Image.new("RGB", self.muxer.size)
@@ -86,7 +86,7 @@ class _FrameRun:
     frame: Image.Image
     scale: Point
     whole_tensors: bool
-    shown: Shown = field(default_factory=Shown)
+    shown: FrameResult = field(default_factory=FrameResult)
     lacks: dict[int, bool] = field(default_factory=dict)
     """For each secondary that ran, whether every score so far was too low."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from dsgen.emulation.chain import Shown
+from dsgen.emulation.chain import FrameResult
 from dsgen.emulation.report import PreviewObject
 from dsgen.graph.builder import Array
 
@@ -19,7 +19,7 @@ SIGNATURE = "Software", "dsgen preview"
 _SURE_POINT = 0.5
 
 
-def draw(picture: Image.Image, shown: Shown) -> Image.Image:
+def draw(picture: Image.Image, shown: FrameResult) -> Image.Image:
     canvas = picture.copy()
     if shown.class_map is not None:
         _tint_classes(canvas, shown.class_map)

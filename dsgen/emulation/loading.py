@@ -9,6 +9,7 @@ from typing import Any
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.labels import label_rows, read_label_text
+from dsgen.deepstream.kinds import is_recipe
 from dsgen.deepstream.reader import Instance, parse, read_configs
 from dsgen.deepstream.releases import choose_release
 from dsgen.deepstream.syntax.document import Group, Source
@@ -37,7 +38,7 @@ def instances_of(path: Path, deepstream: str | None) -> list[Instance]:
             f"run `dsgen {path}` first, and then give the config_infer.txt that it writes",
             path,
         )
-    if path.suffix.lower() == ".ini" and path.is_file() and _is_recipe(path):
+    if is_recipe(path):
         if read_manifest(path.parent) is None:
             raise DsgenError("the project is not generated yet", f"run `dsgen {path}` first", path)
         path = path.parent
@@ -121,11 +122,6 @@ def _is_bundle(path: Path) -> bool:
         manifest = read_manifest(path) if path.is_dir() else None
         return manifest is not None and "model" in manifest.plan
     return False
-
-
-def _is_recipe(path: Path) -> bool:
-    with concerning(path):
-        return path.name == "dsgen.ini" or b"[models]" in path.read_bytes()
 
 
 def _built_with(config: InferConfig) -> Mapping[str, Any]:

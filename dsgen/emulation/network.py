@@ -58,7 +58,7 @@ def network_size(graph: Graph, config: InferConfig) -> tuple[int, int]:
     return width, height
 
 
-class Network:
+class NetworkSession:
     """One model with one session, which is kept."""
 
     def __init__(self, graph: Graph, config: InferConfig) -> None:

@@ -14,7 +14,7 @@ from dsgen.deepstream.vocabulary import ClusterMode, NetworkType
 from dsgen.emulation.boxes import Detections
 from dsgen.emulation.detection import Lack, attached
 from dsgen.emulation.frame import FINER_FILTERS, Placement, Rectangle, input_pixels, place
-from dsgen.emulation.network import Network, Outputs
+from dsgen.emulation.network import NetworkSession, Outputs
 from dsgen.emulation.parsers import classifiers, detectors, generated
 from dsgen.emulation.parsers.buffers import ParserInput
 from dsgen.emulation.parsers.classifiers import Labels, label_of
@@ -58,7 +58,7 @@ class Stage:
     ) -> None:
         self.config, self.labels, self._built_with = config, labels, built_with
         self.id: int = config["gie-unique-id"]
-        self.network = Network(graph, config)
+        self.network = NetworkSession(graph, config)
         key = PARSER_KEYS.get(config.network_type)
         self.parser = key and (config.function(key) or "built-in")
 

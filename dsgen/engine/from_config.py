@@ -29,12 +29,12 @@ _ITEMS = {
 
 
 @dataclass(frozen=True)
-class Order:
+class BuildJob:
     request: BuildRequest
     notes: tuple[str, ...]
 
 
-def order_of(config: InferConfig) -> Order | None:
+def build_job(config: InferConfig) -> BuildJob | None:
     """None where the config has no ONNX model to build from."""
     onnx = config.file("onnx-file")
     if onnx is None or config.model_key != "onnx-file":
@@ -76,7 +76,7 @@ def order_of(config: InferConfig) -> Order | None:
             for tensor in graph.inputs
         ),
     )
-    return Order(request, tuple(_notes(config, graph, request, wants_int8)))
+    return BuildJob(request, tuple(_notes(config, graph, request, wants_int8)))
 
 
 def _items(config: InferConfig, key: str) -> dict[str, tuple[str, str]]:

@@ -35,6 +35,7 @@ def settled(clues: Clues, match: Match) -> Match:
     ):
         return match
     is_stated = match.support.origin in ("metadata", "side file", "flag")
+    is_stated &= clues.ultralytics is None or clues.ultralytics.is_signed
     if clues.options.boxes:
         chosen = Decision(clues.options.boxes, "flag")
     elif not clues.options.decoder and (shown := _shown(clues, boxes.levels[0].boxes)):

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dsgen.deepstream.releases import Release, dotted
+from dsgen.deepstream.releases import RELEASES, Release, dotted
 from dsgen.errors import DsgenError
 from dsgen.graph.builder import END, Builder
 from dsgen.graph.opset import float_type
@@ -18,6 +18,7 @@ from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import newest_opset, too_new
 from dsgen.model.tensors import Dims
 
+_NEWER = "use a newer release with --deepstream"
 _LOWEST = 13
 """Below it, too many operators change their meaning."""
 _NO_EFFECT = {"allowzero", "num_outputs", "saturate", "stash_type", "round_mode", "output_dtype"}
@@ -90,9 +91,16 @@ def _refusal(b: Builder, node: Node, cause: str) -> DsgenError:
     return DsgenError(
         f"this release's TensorRT reads opset {b.opset} and not the model's {b.source.opset}, "
         f"and {node} {cause}",
-        f"export the model with opset {b.opset}, or use a newer release with --deepstream",
+        _first_with(b.source.ops & {node.op}) or f"export it with opset {b.opset}, or {_NEWER}",
         option="deepstream",
     )
+
+
+def _first_with(ops: frozenset[str]) -> str:
+    """Advice where no older opset would help, since the operator itself is new."""
+    first = next((r for r in RELEASES if not too_new(ops, r.oldest_tensorrt)), RELEASES[0])
+    is_new = first > RELEASES[0] and ops.isdisjoint({"If"})
+    return f"use DeepStream {first} or later (--deepstream), the first that builds it" * is_new
 
 
 def _number(b: Builder, value: float) -> str:
@@ -146,7 +154,7 @@ def parser_warnings(graph: Graph, release: Release) -> list[str]:
     if lacking := too_new(graph.ops, version):
         warnings.append(
             f"{target} cannot parse {', '.join(lacking)}; "
-            "export the model with an older opset, or use a newer DeepStream"
+            + (_first_with(frozenset(lacking)) or _NEWER)
         )
     if graph.opset > newest:
         warnings.append(

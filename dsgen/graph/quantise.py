@@ -113,7 +113,7 @@ def only_in_int8(whole: Graph, graph: Graph, kept: Collection[str]) -> Graph:
     return replace(whole, nodes=nodes, constants={**whole.constants, **graph.constants}).pruned()
 
 
-def damages(
+def layer_sensitivity(
     whole: Graph, graph: Graph, layers: Iterable[str], batches: Sequence[Array]
 ) -> Iterator[tuple[str, float]]:
     """For each layer, how much INT8 in it alone changes what the last layers give."""

@@ -11,8 +11,6 @@ from dsgen.bundle.originals import write_project
 from dsgen.bundle.publication import publishing
 from dsgen.bundle.report import Generated
 from dsgen.decision import Decision
-from dsgen.deepstream.reader import Reader
-from dsgen.deepstream.release_choice import Chooser, versions_in_paths
 from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError, concerning
 from dsgen.findings import missing_file_of
@@ -58,10 +56,7 @@ def adopt(
         if path.name == RECIPE_NAME or (path / RECIPE_NAME).is_file():
             help = "for another release, set `deepstream` in its recipe and run dsgen on that"
             raise DsgenError("this is a project already", help)
-    chooser = Chooser(deepstream, [path])
-    versions = versions_in_paths(Reader(lambda _: chooser.default.value, mapping).setups([path]))
-    release = chooser.choose(resolved(path if path.is_dir() else path.parent), versions).release
-    setup, _ = read_original(path, str(release.value), mapping)
+    setup, release = read_original(path, deepstream, mapping)
     top = setup.app.source if setup.app else setup.instances[0].config.source
     configs = [top.real_path, *(instance.config.source.real_path for instance in setup.instances)]
     if any(file.is_relative_to(resolved(folder)) for file in configs):

@@ -7,11 +7,11 @@ from pathlib import Path
 from dsgen.emulation.detection import Lack
 from dsgen.emulation.loading import load_chain
 from dsgen.errors import concerning
-from dsgen.evidence.label_formats import read_collection
-from dsgen.evidence.measuring import nothing_usable, observe, truth_of
-from dsgen.evidence.metrics import ClassAccuracy, accuracy
-from dsgen.evidence.report import caveats, check_target, draw_worst
-from dsgen.evidence.truth import Metric
+from dsgen.evaluation.label_formats import read_collection
+from dsgen.evaluation.measuring import nothing_usable, observe, truth_of
+from dsgen.evaluation.metrics import ClassAccuracy, accuracy
+from dsgen.evaluation.report import caveats, check_target, draw_worst
+from dsgen.evaluation.truth import Metric
 from dsgen.options import StrPath
 from dsgen.progress import Progress, counted, silent
 

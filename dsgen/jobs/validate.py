@@ -1,51 +1,17 @@
 """`dsgen validate`: what DeepStream will make of configs, told before it starts."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import get_args
 
-from dsgen.decision import Decision
-from dsgen.deepstream.kinds import is_program
-from dsgen.deepstream.project import Reading, System, read_project
-from dsgen.deepstream.reader import Reader
-from dsgen.deepstream.release_choice import Choice, Chooser, versions_in_paths
-from dsgen.deepstream.releases import Release, release_named
-from dsgen.deepstream.syntax.document import Source, has_error
-from dsgen.deepstream.topology import Topology
 from dsgen.errors import DsgenError
-from dsgen.findings import Edit, Finding, edit_of
 from dsgen.options import StrPath
-from dsgen.progress import Progress, counted, silent
-from dsgen.validation.checks import check_system
-from dsgen.validation.context import Context, Platform
+from dsgen.progress import Progress, silent
+from dsgen.validation.context import Platform
 from dsgen.validation.disk import Disk
-from dsgen.validation.ignoring import ignored_prefixes, is_waived
-from dsgen.validation.missing import folded, seen_through, shown_mounts
-from dsgen.validation.safe_edits import with_safe_edits
-
-_MAX_FIX_ROUNDS = 50
-
-
-@dataclass(frozen=True)
-class Validation:
-    findings: tuple[Finding, ...]
-    """By file and line. After `fix`, those that remain."""
-    files: tuple[Path, ...]
-    """The configs and programs that were read."""
-    releases: tuple[Decision[str], ...]
-    """The DeepStream releases that they were judged for."""
-    fixed: tuple[Path, ...] = ()
-    diff: str = ""
-    """The safe edits as a unified diff, where `fix` or `diff` was asked for."""
-
-    def passed(self, strict: bool = False) -> bool:
-        """Whether there is no error; with `strict`, no warning either."""
-        failing = ("error", "warning") if strict else ("error",)
-        return not any(finding.severity in failing for finding in self.findings)
+from dsgen.validation.ignoring import ignored_prefixes
+from dsgen.validation.run import Validation, Validator, mended
 
 
 def validate(
@@ -69,7 +35,7 @@ def validate(
     """
     if platform not in (None, *get_args(Platform)):
         raise DsgenError(f"unknown platform {platform!r}", "name jetson or dgpu")
-    run = _Run(
+    run = Validator(
         [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
         deepstream,
         Disk(skip_files),
@@ -79,155 +45,4 @@ def validate(
         progress,
     )
     result, sources = run.check({})
-    return _mended(run, result, sources, write=not diff) if fix or diff else result
-
-
-def check_paths(paths: list[Path], release: Release) -> tuple[Finding, ...]:
-    return validate(paths, deepstream=str(release)).findings
-
-
-class _Case(NamedTuple):
-    system: System
-    read: Reading
-    choice: Choice
-
-
-class _Run:
-    def __init__(
-        self,
-        paths: list[Path],
-        deepstream: str | None,
-        disk: Disk,
-        path_map: Mapping[Path, Path],
-        ignore: tuple[str, ...],
-        platform: Platform | None,
-        progress: Progress,
-    ) -> None:
-        self._paths, self._disk, self._path_map, self._ignore = paths, disk, path_map, ignore
-        self._platform, self._progress = platform, progress
-        self._chooser = Chooser(deepstream, paths)
-        self._followed: dict[Path, list[Topology]] = {}
-
-    def check(self, drafts: Mapping[Path, str]) -> tuple[Validation, Mapping[Path, Source]]:
-        """`drafts` stand in for files. Also gives the texts that were judged, by real path."""
-        result, sources = self._check(drafts, self._path_map)
-        if mounts := shown_mounts(result.findings):
-            mapped, sources = self._check(drafts, {**mounts, **self._path_map})
-            result = replace(mapped, findings=tuple(seen_through(mapped.findings, result.findings)))
-        ordered = _in_order(folded(_in_order(result.findings)))
-        return replace(result, findings=tuple(ordered)), sources
-
-    def _check(
-        self, drafts: Mapping[Path, str], path_map: Mapping[Path, Path]
-    ) -> tuple[Validation, Mapping[Path, Source]]:
-        reader = Reader(lambda _: self._chooser.default.value, path_map, drafts)
-        self._progress("looking for configs and programs")
-        cases = list(self._cases(read_project(reader, self._paths, self._followed, self._progress)))
-        # A config that several set-ups load must go on suiting each of them.
-        needed: dict[Path, set[Release]] = defaultdict(set)
-        for system, _, choice in cases:
-            for source in system.sources:
-                needed[source.real_path].update(choice.possible)
-        checked = counted(cases, "checking", self._progress)
-        findings = [finding for case in checked for finding in self._judged(case, needed)]
-        releases = [choice.release.shown(str(choice.release.value)) for *_, choice in cases]
-        if not cases and not has_error(reader.findings):
-            findings.append(_nothing_checked(self._paths))
-        by_name = {source.path: source for source in reader.sources.values()}
-        # A config that several pipelines load has its faults once.
-        distinct: dict[Finding, Finding] = {}
-        for finding in reader.findings + findings:
-            distinct.setdefault(replace(finding, help=""), finding)
-        kept = (
-            finding
-            for finding in distinct.values()
-            if not finding.code.startswith(self._ignore)
-            and not (finding.file in by_name and is_waived(finding, by_name[finding.file]))
-        )
-        result = Validation(tuple(_in_order(kept)), tuple(by_name), tuple(dict.fromkeys(releases)))
-        return result, reader.sources
-
-    def _cases(self, systems: Sequence[tuple[System, Reading]]) -> Iterator[_Case]:
-        own = [versions_in_paths([system]) for system, _ in systems]
-        nearby: dict[Path, set[str]] = defaultdict(set)
-        for (system, _), versions in zip(systems, own, strict=True):
-            nearby[system.source.folder] |= versions
-        for (system, read), versions in zip(systems, own, strict=True):
-            folder = system.source.folder
-            choice = self._made_for(folder) or self._chooser.choose(
-                folder, versions, nearby[folder]
-            )
-            release = choice.release.value
-            yield _Case(system if system.release == release else read(release), read, choice)
-
-    def _made_for(self, folder: Path) -> Choice | None:
-        manifest = None if self._chooser.default.origin == "flag" else self._disk.manifest(folder)
-        if manifest and isinstance(manifest.deepstream, str):
-            with suppress(DsgenError):  # a later dsgen wrote it
-                release = release_named(manifest.deepstream)
-                return Choice(Decision(release, "side file", "from dsgen.json"), [release])
-        return None
-
-    def _judged(self, case: _Case, needed: Mapping[Path, set[Release]]) -> list[Finding]:
-        system, read, (release, _) = case
-        context = Context(self._disk, release.is_guess, self._platform)
-        findings = [
-            _without_edit_of_a_program(finding)
-            for finding in check_system(system, context)
-            # The folder is of a release that dsgen does not know, and so may be the right one.
-            if not (finding.code == "DS305" and release.origin == "assumed")
-        ]
-        return with_safe_edits(
-            findings, system.release, needed, lambda other: check_system(read(other), context)
-        )
-
-
-def _nothing_checked(paths: Sequence[Path]) -> Finding:
-    """A commit hook may name only files that are no configs, and must not fail for that."""
-    folder = next(filter(os.path.isdir, paths), None)
-    top = Source(folder or next(iter(paths), Path()), "").top
-    message = "nothing was checked: no DeepStream config or pipeline was found"
-    help = "name the folder that has them, or a config of an unusual name itself"
-    return top.finding("error" if folder or not paths else "warning", "DS005", message, help)
-
-
-def _in_order(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda f: (str(f.file), f.line, f.column, f.code))
-
-
-def _without_edit_of_a_program(finding: Finding) -> Finding:
-    edit = edit_of(finding)
-    return replace(finding, _edit=None) if edit and is_program(Source(edit.file, "")) else finding
-
-
-def _mended(
-    run: _Run, first: Validation, originals: Mapping[Path, Source], write: bool
-) -> Validation:
-    """One edit may uncover another, so all are made in memory and each file is written once."""
-    from dsgen.validation.fixing import edited, save, unified_diff
-
-    result, sources = first, originals
-    drafts: dict[Path, str] = {}
-    for _ in range(_MAX_FIX_ROUNDS):
-        edits: dict[Path, list[Edit]] = defaultdict(list)
-        for edit in filter(None, map(edit_of, result.findings)):
-            edits[edit.file].append(edit)
-        if not edits:
-            break
-        originals = {**sources, **originals}
-        drafts |= {path: edited(sources[path].text, own) for path, own in edits.items()}
-        result, sources = run.check(drafts)
-    changes = [(originals[path], text) for path, text in sorted(drafts.items())]
-    diff = "".join(unified_diff(source.path, source.text, text) for source, text in changes)
-    if not write:
-        return replace(first, diff=diff)
-    fixed, failures = [], []
-    for source, text in changes:
-        try:
-            save(source.path, source.text, text)
-            fixed.append(source.path)
-        except DsgenError as error:
-            failures.append(source.top.error("DS004", f"not fixed: {error.cause}", error.help))
-    if failures:
-        result, _ = run.check({})
-    return replace(result, findings=(*failures, *result.findings), fixed=tuple(fixed), diff=diff)
+    return mended(run, result, sources, write=not diff) if fix or diff else result

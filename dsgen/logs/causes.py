@@ -8,8 +8,8 @@ from itertools import islice
 from dsgen.deepstream.releases import NEWEST_KNOWN, RELEASES, Release
 from dsgen.findings import Finding
 from dsgen.logs.pasted import readings_of
-from dsgen.logs.signs import NO_ENGINE, NO_MODEL, SIGNS, Sign, Weight
-from dsgen.logs.text import Hit, Line, Log
+from dsgen.logs.signs import NO_ENGINE, NO_MODEL, SIGNS, LogPattern, Weight
+from dsgen.logs.text import Hit, Log, LogLine
 from dsgen.masking import masked
 from dsgen.model.ops import too_new
 
@@ -22,7 +22,7 @@ _TAKES_A_RELEASE = re.compile(
 )
 _MAX_ECHOES, _MAX_REPEATS = 5, 20
 
-Found = tuple[Sign, Hit]
+Found = tuple[LogPattern, Hit]
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Cause:
     """The program goes on after it."""
     known: bool = True
     """False where the run failed and dsgen cannot say why. The line is then its first error."""
-    echoes: tuple[Line, ...] = ()
+    echoes: tuple[LogLine, ...] = ()
     """The first few errors after the root cause, which most likely follow from it."""
     findings: tuple[Finding, ...] = ()
     """What the config, where it was given, shows of this cause."""
@@ -84,7 +84,7 @@ def account_of(log: Log, release: Release | None) -> tuple[Cause, ...]:
     return tuple(causes)
 
 
-_UNKNOWN = Sign(
+_UNKNOWN = LogPattern(
     Weight.BARE_FAILURE,
     (),
     "the run failed, for a cause that dsgen does not know",
@@ -92,8 +92,8 @@ _UNKNOWN = Sign(
 )
 
 
-def _shown(log: Log) -> dict[Sign, Hit]:
-    found: dict[Sign, Hit] = {}
+def _shown(log: Log) -> dict[LogPattern, Hit]:
+    found: dict[LogPattern, Hit] = {}
     lines = set()
     for sign in SIGNS:
         hit = log.first(sign.fragments)
@@ -115,7 +115,7 @@ def _shown(log: Log) -> dict[Sign, Hit]:
     return found
 
 
-def _is_survived(sign: Sign, hit: Hit, log: Log) -> bool:
+def _is_survived(sign: LogPattern, hit: Hit, log: Log) -> bool:
     """TensorRT calls a kernel that it could not try an error, and builds the engine without it."""
     if sign.weight == Weight.SUSPECT:
         return (
@@ -127,7 +127,7 @@ def _is_survived(sign: Sign, hit: Hit, log: Log) -> bool:
     return is_built or log.is_of_a_skipped_kernel(hit.start)
 
 
-def _is_explained(sign: Sign, hit: Hit, standing: list[Sign], log: Log) -> bool:
+def _is_explained(sign: LogPattern, hit: Hit, standing: list[LogPattern], log: Log) -> bool:
     """Whether the log shows something else, from which this follows or beside which it is noise."""
     above = {other.weight for other in standing if other.weight < sign.weight}
     if sign.weight == Weight.SYMPTOM:
@@ -147,7 +147,7 @@ def _weighed(log: Log) -> list[Found]:
     shown = _shown(log)
     standing = [sign for sign, hit in shown.items() if not _is_overcome(sign, hit, log)]
     standing = [s for s in standing if not _is_explained(s, shown[s], standing, log)]
-    found: dict[Sign, Hit] = {}
+    found: dict[LogPattern, Hit] = {}
     for sign, hit in shown.items():
         if not _is_explained(sign, hit, standing, log):
             found[sign] = hit
@@ -162,7 +162,7 @@ def _weighed(log: Log) -> list[Found]:
     return sorted(weighed, key=lambda pair: (_rank(pair[0], pair[1], log), pair[1]))
 
 
-def _is_overcome(sign: Sign, hit: Hit, log: Log) -> bool:
+def _is_overcome(sign: LogPattern, hit: Hit, log: Log) -> bool:
     """An engine that was refused and then built again does not explain a later failure."""
     is_of_engine = sign.weight == Weight.ENGINE_REFUSED or (
         sign.weight == Weight.SYMPTOM and sign.code == "DS508"
@@ -171,20 +171,20 @@ def _is_overcome(sign: Sign, hit: Hit, log: Log) -> bool:
     return bool(is_of_engine and is_built and sign != NO_MODEL)
 
 
-def _rank(sign: Sign, hit: Hit, log: Log) -> float:
+def _rank(sign: LogPattern, hit: Hit, log: Log) -> float:
     """That there is nothing to build from follows from the engine's fault, and so comes later."""
     if _is_overcome(sign, hit, log):
         return Weight.BARE_FAILURE + 0.5
     return Weight.SYMPTOM + 0.5 if sign == NO_MODEL else sign.weight
 
 
-def _in_context(sign: Sign, found: dict[Sign, Hit], text: str) -> Sign:
+def _in_context(sign: LogPattern, found: dict[LogPattern, Hit], text: str) -> LogPattern:
     """A missing engine is normal, unless the rest of the log shows that it stays missing."""
     if sign != NO_ENGINE:
         return sign
     if NO_MODEL in found:
         fix = "correct `model-engine-file`, which starts at the config's folder, or add `onnx-file`"
-        return Sign(Weight.ENGINE_REFUSED, (), "the engine file does not exist", fix, "DS401")
+        return LogPattern(Weight.ENGINE_REFUSED, (), "the engine file does not exist", fix, "DS401")
     renamed = _saved_elsewhere(text)
     return renamed[0] if renamed else sign
 
@@ -197,11 +197,11 @@ def _saved_elsewhere(text: str) -> Found | None:
                 "the engine is saved under another name than the config's, so every start builds"
             )
             fix = f"set `model-engine-file` to {saved[1]}"
-            return Sign(Weight.ENGINE_REFUSED, (), cause, fix, "DS501"), Hit(saved.start())
+            return LogPattern(Weight.ENGINE_REFUSED, (), cause, fix, "DS501"), Hit(saved.start())
     return None
 
 
-def _cause(sign: Sign, hit: Hit, log: Log, release: Release | None) -> Cause:
+def _cause(sign: LogPattern, hit: Hit, log: Log, release: Release | None) -> Cause:
     name = masked(hit.wildcard.replace("\\n", " ").strip("\"'`:, "))[-120:] or "it"
     cause, fix = (text.replace("{}", name) for text in (sign.cause, sign.fix))
     operator = frozenset([name] if sign.code == "DS414" else ())

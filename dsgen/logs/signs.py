@@ -34,7 +34,7 @@ class Weight(IntEnum):
     """It runs on."""
 
 
-class Sign(NamedTuple):
+class LogPattern(NamedTuple):
     weight: Weight
     fragments: tuple[str, ...]
     cause: str
@@ -45,16 +45,16 @@ class Sign(NamedTuple):
     unless: tuple[str, ...] = ()
 
 
-def _sign(weight: Weight, section: str) -> Sign:
+def _sign(weight: Weight, section: str) -> LogPattern:
     heading, cause, fix = section.strip().split("\n")
     code, pattern = heading.split(" ", 1)
     rest, _, unless = folded(pattern).partition(" ! ")
     own, *needs = (tuple(text.split("|")) for text in rest.split(" & "))
     against = tuple(filter(None, unless.split("|")))
-    return Sign(weight, own, cause, fix, None if code == "-" else code, tuple(needs), against)
+    return LogPattern(weight, own, cause, fix, None if code == "-" else code, tuple(needs), against)
 
 
-def _read(text: str) -> tuple[Sign, ...]:
+def _read(text: str) -> tuple[LogPattern, ...]:
     parts = (part.split("\n## ") for part in ("\n" + text).split("\n# ")[1:])
     return tuple(
         _sign(Weight[title.partition(":")[0].strip().upper()], section)
@@ -63,14 +63,14 @@ def _read(text: str) -> tuple[Sign, ...]:
     )
 
 
-NO_MODEL = Sign(
+NO_MODEL = LogPattern(
     Weight.ENGINE_REFUSED,
     ("no model file matched",),
     "no engine was loaded, and there is no model to build from (Caffe and UFF are gone in 8.0)",
     "add `onnx-file`, or mend what kept the engine from loading",
     "DS401",
 )
-NO_ENGINE = Sign(
+NO_ENGINE = LogPattern(
     Weight.REMARK,
     (" open error",),
     "the engine file does not exist, which is normal at the first start",

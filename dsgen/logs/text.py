@@ -56,7 +56,7 @@ def folded(text: str) -> str:
     return text.replace("`", "'").replace("\u0130", "i").lower()  # `lower` makes two of U+0130
 
 
-class Line(NamedTuple):
+class LogLine(NamedTuple):
     line: int
     excerpt: str
 
@@ -82,7 +82,7 @@ class Log:
         """In the log's order."""
         return merge(*(self._find(fragment, start) for fragment in fragments))
 
-    def line_at(self, offset: int) -> Line:
+    def line_at(self, offset: int) -> LogLine:
         begin = self.text.rfind("\n", 0, offset) + 1
         if preamble := _PREAMBLE.match(self.text, begin):
             begin = preamble.end()
@@ -90,7 +90,7 @@ class Log:
         start = max(begin, offset - 8 * _MAX_EXCERPT)
         line = masked(self.text[start : offset + 8 * _MAX_EXCERPT].partition("\n")[0])
         excerpt = line[max(offset - start - _MAX_EXCERPT // 2, 0) :][:_MAX_EXCERPT].strip()
-        return Line(self._numbers[self.text.count("\n", 0, offset)], excerpt)
+        return LogLine(self._numbers[self.text.count("\n", 0, offset)], excerpt)
 
     def has_loaded_a_model_after(self, offset: int) -> bool:
         return self.folded.find(_LOADED, offset) >= 0

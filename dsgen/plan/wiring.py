@@ -15,7 +15,7 @@ from dsgen.plan.model import Plan, plan_model
 from dsgen.plan.pipeline import Pipeline
 from dsgen.plan.spec import Network
 from dsgen.plan.tracker import REID_BATCH, Tracker, choose_tracker, tracker_with
-from dsgen.recipe.areas import Analytics
+from dsgen.recipe.areas import AnalyticsConfig
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.values import RECIPE_NAME, Keys, ModelRecipe, Recipe
 
@@ -131,7 +131,7 @@ class Planner:
                     found.setdefault(number, {}).update(keys)
         return found
 
-    def _analytics(self, primary: Classes) -> dict[int, Analytics]:
+    def _analytics(self, primary: Classes) -> dict[int, AnalyticsConfig]:
         recipe, analytics = self._recipe, {}
         for section, is_used in (("analytics", recipe.analytics), ("reid", recipe.reid)):
             if is_used and not primary.finds_objects:

@@ -6,10 +6,10 @@ from pathlib import Path
 from dsgen.emulation.pictures import read_picture
 from dsgen.emulation.stage import Result, Stage
 from dsgen.errors import DsgenError
-from dsgen.evidence.agreement import Agreement, agreement
-from dsgen.evidence.collection import Collection
-from dsgen.evidence.measuring import readable
-from dsgen.evidence.truth import spread
+from dsgen.evaluation.agreement import Agreement, agreement
+from dsgen.evaluation.collection import Collection
+from dsgen.evaluation.measuring import readable
+from dsgen.evaluation.truth import spread
 from dsgen.graph import quantise
 from dsgen.graph.builder import Array
 from dsgen.graph.finishing import prove_equal
@@ -103,7 +103,7 @@ def _calibrated(
     if best.count and not best.reaches(**_GOOD):
         probes = list(batches(spread(used, _FOR_DAMAGES)))
         shown = counted(layers, "finding the layers that suffer", progress)
-        damages = dict(quantise.damages(whole, graph, shown, probes))
+        damages = dict(quantise.layer_sensitivity(whole, graph, shown, probes))
         worst_first = sorted(layers, key=lambda layer: -damages[layer])
         for count in sorted({max(round(share * len(ranges)), 1) for share in _FLOAT_SHARES}):
             if count < len(ranges) and not best.reaches(**_GOOD):

@@ -30,7 +30,7 @@ from dsgen.progress import Progress
 from dsgen.sidecars.side_files import read_side_files
 
 if TYPE_CHECKING:
-    from dsgen.evidence.collection import Collection
+    from dsgen.evaluation.collection import Collection
 
 _NOT_IN_THE_MODEL = ("precision", "calibration", "gpu", "threshold", "labels", "dla", "pictures")
 _FOR_OVERFLOWS, _MOST_NOTES = 4, 10
@@ -106,7 +106,7 @@ def _shaped(
     progress("recognising the model")
     sample = []
     if found or tuned:
-        from dsgen.evidence.measuring import readable
+        from dsgen.evaluation.measuring import readable
         from dsgen.prepare.tune import Tuning
 
         tuning = Tuning(model)
@@ -185,7 +185,7 @@ def _pictures(
     if shown and not options.pictures.exists():
         cause = "the pictures are not there, and what they showed was for another model"
         raise DsgenError(cause, "bring them back, or leave them out", options.pictures)
-    from dsgen.evidence.label_formats import read_collection
+    from dsgen.evaluation.label_formats import read_collection
 
     return read_collection(options.pictures), tuned
 

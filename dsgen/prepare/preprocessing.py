@@ -126,7 +126,7 @@ def _from_flags(options: ModelOptions, base: Training, channels: int) -> Decisio
 
 def _from_metadata(clues: Clues, match: Match) -> Decision[Training] | None:
     metadata = clues.evidence.metadata
-    if clues.ultralytics:
+    if clues.ultralytics and clues.ultralytics.is_signed:
         generic = UNIT_RANGE if match.task in ("classification", "embedding") else YOLO
         training = generic if match.is_generic else match.training
         return Decision(training, "metadata", "an Ultralytics export")

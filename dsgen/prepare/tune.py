@@ -11,20 +11,20 @@ from dsgen.decision import Decision
 from dsgen.decoding.meanings import Tensors
 from dsgen.emulation.chain import Chain
 from dsgen.errors import DsgenError
-from dsgen.evidence.collection import Collection, Marks
-from dsgen.evidence.measuring import nothing_usable, observe, truth_of
-from dsgen.evidence.metrics import Accuracy, Seen, accuracy
-from dsgen.evidence.search import (
+from dsgen.evaluation.collection import Collection, Marks
+from dsgen.evaluation.measuring import nothing_usable, observe, truth_of
+from dsgen.evaluation.metrics import Accuracy, EvalSample, accuracy
+from dsgen.evaluation.search import (
     MOST_READINGS,
+    Candidate,
     Part,
     Round,
-    Setting,
     best_threshold,
     is_above_chance,
     search,
     start_of,
 )
-from dsgen.evidence.truth import Truth, spread
+from dsgen.evaluation.truth import Truth, spread
 from dsgen.families.clues import Clues
 from dsgen.families.match import Fit, Match
 from dsgen.families.recognition import candidates
@@ -132,7 +132,7 @@ class _Trials:
     progress: Progress
 
     def __post_init__(self) -> None:
-        self._seen: dict[Setting, dict[Path, Seen]] = {}
+        self._seen: dict[Candidate, dict[Path, EvalSample]] = {}
         truth = self.truths[0]
         useful = [
             path
@@ -144,12 +144,12 @@ class _Trials:
         if not self.sample:
             raise nothing_usable(self.found)
 
-    def measure(self, setting: Setting, part: Part) -> Accuracy:
+    def measure(self, setting: Candidate, part: Part) -> Accuracy:
         paths = self.sample[_PARTS[part]] or self.sample
         seen = self._run(setting, paths)
         return accuracy(self.truths[setting.reading], [seen[path] for path in paths])
 
-    def _run(self, setting: Setting, paths: Sequence[Path]) -> dict[Path, Seen]:
+    def _run(self, setting: Candidate, paths: Sequence[Path]) -> dict[Path, EvalSample]:
         seen = self._seen.setdefault(setting, {})
         if new := [path for path in paths if path not in seen]:
             match, prior = self.starts[setting.reading]
@@ -177,7 +177,7 @@ def _advice(result: Accuracy) -> str:
 
 def _from_rounds(
     starts: Sequence[Start],
-    best: Setting,
+    best: Candidate,
     rounds: dict[str, Round],
     result: Accuracy,
     is_known: bool,
@@ -185,7 +185,7 @@ def _from_rounds(
     match, prior = starts[best.reading]
     notes = []
 
-    def value(setting: Setting, name: str) -> Any:
+    def value(setting: Candidate, name: str) -> Any:
         return starts[setting.reading].match.family if name == "reading" else getattr(setting, name)
 
     def decided(name: str) -> Decision[Any] | None:

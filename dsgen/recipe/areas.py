@@ -55,7 +55,7 @@ class Line(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Analytics:
+class AnalyticsConfig:
     """What nvdsanalytics looks for in one stream."""
 
     section: tuple[str, ...]

@@ -7,7 +7,7 @@ from typing import Any
 
 from dsgen.options import MAX_BATCH, names
 from dsgen.recipe.app import AppChecker
-from dsgen.recipe.areas import Analytics, Region, Size, line_of, region_of, zone_of
+from dsgen.recipe.areas import AnalyticsConfig, Region, Size, line_of, region_of, zone_of
 from dsgen.recipe.broker import PROTOCOLS, Broker, kafka_keys, with_account
 from dsgen.recipe.passthrough import folded
 from dsgen.recipe.problems import Problems
@@ -50,8 +50,8 @@ def read_broker(
 
 def read_analytics(
     given: Sections, sources: Sequence[VideoSource], frame: Size, problems: Problems
-) -> dict[int, Analytics]:
-    analytics: dict[int, Analytics] = {}
+) -> dict[int, AnalyticsConfig]:
+    analytics: dict[int, AnalyticsConfig] = {}
     for section, keys, numbers in _by_source("analytics", given, sources, problems):
         lines: dict[str, Any] = {}
         zones: dict[str, Any] = {}
@@ -72,7 +72,7 @@ def read_analytics(
                 with problems.noting(section, key):
                     found[name] = read(text, frame)
         if lines or zones:
-            analytics |= dict.fromkeys(numbers, Analytics(section, lines, zones, classes))
+            analytics |= dict.fromkeys(numbers, AnalyticsConfig(section, lines, zones, classes))
     return analytics
 
 

@@ -10,7 +10,7 @@ from typing import Literal
 from dsgen.decision import Decision
 from dsgen.deepstream.releases import Release
 from dsgen.options import ConfigFormat, ModelOptions, Sink
-from dsgen.recipe.areas import Analytics, Region
+from dsgen.recipe.areas import AnalyticsConfig, Region
 from dsgen.recipe.broker import Broker
 from dsgen.recipe.sources import VideoSource
 
@@ -80,7 +80,7 @@ class Recipe:
     reid: ModelRecipe | None = None
     tuning: Keys = field(default_factory=dict)
     broker: Broker | None = None
-    analytics: Mapping[int, Analytics] = field(default_factory=dict)
+    analytics: Mapping[int, AnalyticsConfig] = field(default_factory=dict)
     """By the source's number, as are the regions."""
     regions: Mapping[int, tuple[Region, ...]] = field(default_factory=dict)
     app_keys: Mapping[str, Keys] = field(default_factory=dict)

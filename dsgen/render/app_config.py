@@ -12,7 +12,7 @@ from dsgen.plan.tracker import CONFIG_NAME as TRACKER_NAME
 from dsgen.recipe.areas import ANALYTICS_NAME
 from dsgen.render.analytics import render_analytics
 from dsgen.render.broker import broker_sink, render_broker_files
-from dsgen.render.groups import Entry, Group, entries, overridden, render_groups
+from dsgen.render.groups import KeyGroup, KeyLine, entries, overridden, render_groups
 from dsgen.render.preprocess import render_preprocess
 from dsgen.render.sources import render_source_table, source_groups
 from dsgen.render.tracker import render_tracker
@@ -50,7 +50,7 @@ def render_app_files(pipeline: Pipeline) -> dict[str, str]:
     return files
 
 
-def app_groups(pipeline: Pipeline) -> list[Group]:
+def app_groups(pipeline: Pipeline) -> list[KeyGroup]:
     """What dsgen plans, with the recipe's keys over it, and then the recipe's other groups."""
     given = pipeline.app_keys
     first, *planned = _planned(pipeline)
@@ -77,14 +77,16 @@ def broker_group(pipeline: Pipeline) -> str:
     return f"sink{max(_sink_numbers(pipeline)) + 1}"
 
 
-def _element(pipeline: Pipeline, name: str, *more: Entry) -> Group:
+def _element(pipeline: Pipeline, name: str, *more: KeyLine) -> KeyGroup:
     common = entries(enable=1, gpu_id=pipeline.primary.gpu)
     known = GROUPS[kind_of_group(name) or ""]
-    return Group(name, [*(entry for entry in common if entry.key in known), *more])
+    return KeyGroup(name, [*(entry for entry in common if entry.key in known), *more])
 
 
-def _planned(pipeline: Pipeline) -> Iterator[Group]:
-    yield Group("application", entries(enable_perf_measurement=1, perf_measurement_interval_sec=5))
+def _planned(pipeline: Pipeline) -> Iterator[KeyGroup]:
+    yield KeyGroup(
+        "application", entries(enable_perf_measurement=1, perf_measurement_interval_sec=5)
+    )
     width, height = pipeline.frame_size
     muxer = entries(
         gpu_id=pipeline.primary.gpu,
@@ -94,14 +96,14 @@ def _planned(pipeline: Pipeline) -> Iterator[Group]:
         width=width,
         height=height,
     )
-    padding = Entry("enable-padding", 1, "a source of another shape is padded, not stretched")
-    yield Group("streammux", [*muxer, padding])
+    padding = KeyLine("enable-padding", 1, "a source of another shape is padded, not stretched")
+    yield KeyGroup("streammux", [*muxer, padding])
     yield from _inference(pipeline)
     yield from _display(pipeline)
     yield from _sinks(pipeline)
 
 
-def _inference(pipeline: Pipeline) -> Iterator[Group]:
+def _inference(pipeline: Pipeline) -> Iterator[KeyGroup]:
     primary, *secondaries = pipeline.gies
     for plan in pipeline.fed_plans:
         number = pipeline.gies.index(plan) - 1
@@ -116,11 +118,11 @@ def _inference(pipeline: Pipeline) -> Iterator[Group]:
         files = entries(ll_lib_file=tracker.library, ll_config_file=config)
         yield _element(pipeline, "tracker", *size, *files)
     if pipeline.analytics:
-        yield _element(pipeline, "nvds-analytics", Entry("config-file", ANALYTICS_NAME))
+        yield _element(pipeline, "nvds-analytics", KeyLine("config-file", ANALYTICS_NAME))
     yield from (_model(gie_group(i), gie) for i, gie in enumerate(secondaries, 1))
 
 
-def _model(name: str, gie: Gie) -> Group:
+def _model(name: str, gie: Gie) -> KeyGroup:
     """deepstream-app wires its models by the ids in this file, so they stand here too."""
     # Without this key the nvinfer config's own list holds, which may have any length.
     class_ids = gie.class_ids if passes_class_ids(gie.class_ids) else ()
@@ -134,16 +136,16 @@ def _model(name: str, gie: Gie) -> Group:
         operate_on_class_ids=class_ids or None,
         input_tensor_meta=1 if gie.takes_tensor_meta else None,
     )
-    return Group(name, keys)
+    return KeyGroup(name, keys)
 
 
-def _display(pipeline: Pipeline) -> Iterator[Group]:
+def _display(pipeline: Pipeline) -> Iterator[KeyGroup]:
     primary, release = pipeline.primary, pipeline.release
     has_map = primary.task == "segmentation" and not primary.takes_tensor_meta
     if has_map and isinstance(primary, Plan) and release.has_segvisual:
         rows, columns = _map_size(primary)
-        size = [Entry("width", columns, "the class map's size"), Entry("height", rows)]
-        yield _element(pipeline, "segvisual", Entry("batch-size", len(pipeline.sources)), *size)
+        size = [KeyLine("width", columns, "the class map's size"), KeyLine("height", rows)]
+        yield _element(pipeline, "segvisual", KeyLine("batch-size", len(pipeline.sources)), *size)
     (rows, columns), (width, height) = tiles_for(len(pipeline.sources)), _DISPLAY_SIZE
     tiles = entries(rows=rows, columns=columns, width=width, height=height)
     yield _element(pipeline, "tiled-display", *tiles)
@@ -158,7 +160,7 @@ def _display(pipeline: Pipeline) -> Iterator[Group]:
     )
     if release.draws_on_gpu and pipeline.config_format == "yaml":
         style.append(
-            Entry("process-mode", _ON_GPU, "on the GPU; in YAML, 7.1's default is the CPU")
+            KeyLine("process-mode", _ON_GPU, "on the GPU; in YAML, 7.1's default is the CPU")
         )
     yield _element(pipeline, "osd", *style)
 
@@ -176,22 +178,22 @@ def _sink_numbers(pipeline: Pipeline) -> list[int]:
     return sorted({0, *(int(name.removeprefix("sink")) for name in given)})
 
 
-def _sinks(pipeline: Pipeline) -> Iterator[Group]:
+def _sinks(pipeline: Pipeline) -> Iterator[KeyGroup]:
     used: list[int] = []
     for number in _sink_numbers(pipeline):
         given = pipeline.app_keys.get(f"sink{number}", {})
         kind = int(given["type"]) if number else SINK_TYPES[pipeline.sink]
         paced = kind in (SinkType.WINDOW, SinkType.RTSP) and not pipeline.is_live
         kinds = "1 no output, 2 a window, 3 a file, 4 rtsp://localhost:8554/ds-test"
-        keys = [Entry("type", kind, "" if number else kinds), Entry("sync", int(paced))]
+        keys = [KeyLine("type", kind, "" if number else kinds), KeyLine("sync", int(paced))]
         keys += _encoding(pipeline, kind, used.count(kind))
         used.append(kind)
         yield _element(pipeline, f"sink{number}", *keys)
     if pipeline.broker:
-        yield Group(broker_group(pipeline), broker_sink(pipeline.broker))
+        yield KeyGroup(broker_group(pipeline), broker_sink(pipeline.broker))
 
 
-def _encoding(pipeline: Pipeline, kind: int, earlier: int) -> list[Entry]:
+def _encoding(pipeline: Pipeline, kind: int, earlier: int) -> list[KeyLine]:
     """`earlier` counts the sinks of this kind, which have taken a file or a port."""
     if kind == SinkType.FILE:
         target = entries(container=_MP4, output_file=f"output{earlier or ''}.mp4")
@@ -201,5 +203,5 @@ def _encoding(pipeline: Pipeline, kind: int, earlier: int) -> list[Entry]:
         return []
     why = "0 in hardware, 1 in software, which an Orin Nano needs"
     why += " (`encoder = software` in a recipe)"
-    encoder = Entry("enc-type", int(pipeline.encoder == "software"), why)
+    encoder = KeyLine("enc-type", int(pipeline.encoder == "software"), why)
     return [*target, *entries(codec=_H264, bitrate=_BITRATE), encoder]

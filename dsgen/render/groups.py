@@ -12,32 +12,32 @@ Value = int | float | str | Sequence[int] | Sequence[float]
 
 
 @dataclass(frozen=True)
-class Entry:
+class KeyLine:
     key: str
     value: Value
     comment: str = ""
 
 
 @dataclass(frozen=True)
-class Group:
+class KeyGroup:
     name: str
-    entries: Sequence[Entry]
+    entries: Sequence[KeyLine]
 
 
-def entries(**values: Value | None) -> list[Entry]:
+def entries(**values: Value | None) -> list[KeyLine]:
     """`_` in a name stands for `-`. None leaves the key out."""
-    return [Entry(k.replace("_", "-"), v) for k, v in values.items() if v is not None]
+    return [KeyLine(k.replace("_", "-"), v) for k, v in values.items() if v is not None]
 
 
 def overridden(
-    planned: Iterable[Entry], given: Mapping[str, str], comment: str = "from the recipe"
-) -> list[Entry]:
+    planned: Iterable[KeyLine], given: Mapping[str, str], comment: str = "from the recipe"
+) -> list[KeyLine]:
     """A given key takes the place of the planned one. New keys come last."""
-    own = {key: Entry(key, text, comment) for key, text in given.items()}
+    own = {key: KeyLine(key, text, comment) for key, text in given.items()}
     return list(({entry.key: entry for entry in planned} | own).values())
 
 
-def render_groups(header: Iterable[str], groups: Iterable[Group], syntax: ConfigFormat) -> str:
+def render_groups(header: Iterable[str], groups: Iterable[KeyGroup], syntax: ConfigFormat) -> str:
     spell = _yaml_value if syntax == "yaml" else _key_file_value
     filled = [group for group in groups if group.entries]
     return render(f"config.{syntax}", header=header, groups=filled, spell=spell, comment=one_line)

@@ -13,7 +13,7 @@ from dsgen.plan.gie import Gie, OwnModel
 from dsgen.plan.model import CALIBRATION_NAME, LABELS_NAME, Plan
 from dsgen.plan.spec import ModelSpec
 from dsgen.recipe.key_table import keys_for
-from dsgen.render.groups import Entry, Group, entries, overridden, render_groups
+from dsgen.render.groups import KeyGroup, KeyLine, entries, overridden, render_groups
 from dsgen.render.parser import LIBRARY
 
 SYMBOL_NAMES = {BLANK: "<blank>", " ": "<space>", ";": "<semicolon>"}
@@ -25,7 +25,7 @@ _SMALLEST_OBJECT = 16
 def render_infer_config(plan: Plan) -> str:
     spec = plan.network.spec
     planned = [*_model(plan), *_place(plan), *_input(plan), *_outputs(plan)]
-    planned += [Entry(*item) for item in spec.postprocessing.class_attributes.items()]
+    planned += [KeyLine(*item) for item in spec.postprocessing.class_attributes.items()]
     known = [
         entry
         for entry in overridden(planned, plan.model.passed_through)
@@ -66,22 +66,24 @@ def _spelt(symbol: str) -> str:
 
 
 def _config(
-    gie: Gie, keys: list[Entry], ending: str, remark: str, names: tuple[str, ...] = ()
+    gie: Gie, keys: list[KeyLine], ending: str, remark: str, names: tuple[str, ...] = ()
 ) -> str:
     groups = [
-        Group("property", [entry for entry in keys if KEYS[entry.key].group == "property"]),
-        Group("class-attrs-all", [entry for entry in keys if KEYS[entry.key].group != "property"]),
+        KeyGroup("property", [entry for entry in keys if KEYS[entry.key].group == "property"]),
+        KeyGroup(
+            "class-attrs-all", [entry for entry in keys if KEYS[entry.key].group != "property"]
+        ),
     ]
     for number, own in sorted(gie.class_keys.items()):
         name = names[number] if names else ""
-        groups.append(Group(f"class-attrs-{number}", [Entry(k, own[k], name) for k in own]))
+        groups.append(KeyGroup(f"class-attrs-{number}", [KeyLine(k, own[k], name) for k in own]))
     header = f"nvinfer config for DeepStream {gie.release}, written by dsgen{ending}"
     return render_groups([header, remark], groups, gie.config_format)
 
 
-def _row(option: str, *values: Any, why: str = "") -> list[Entry]:
+def _row(option: str, *values: Any, why: str = "") -> list[KeyLine]:
     items = enumerate(keys_for(option, *values).items())
-    return [Entry(*item, "" if number else why) for number, item in items]
+    return [KeyLine(*item, "" if number else why) for number, item in items]
 
 
 def _why(plan: Plan, name: str) -> str:
@@ -89,27 +91,27 @@ def _why(plan: Plan, name: str) -> str:
     return f"{decision.value} ({decision.provenance})"
 
 
-def _model(plan: Plan) -> Iterator[Entry]:
+def _model(plan: Plan) -> Iterator[KeyLine]:
     yield from _row("gpu", plan.gpu) + entries(onnx_file=plan.onnx_name)
     own_name = "the name that nvinfer gives an engine, so it is built only once"
-    yield Entry("model-engine-file", plan.engine_name, own_name if plan.onnx_name else "")
+    yield KeyLine("model-engine-file", plan.engine_name, own_name if plan.onnx_name else "")
     yield from _row("batch", plan.batch)
     if plan.onnx_name:
         yield from _row("precision", plan.precision.value, why=_why(plan, "precision"))
     if plan.fp32_layers and plan.network.overflow:
         layers = ";".join(f"{name}:fp32:gpu" for name in plan.fp32_layers)
-        yield Entry("layer-device-precision", layers, plan.network.overflow.reason)
+        yield KeyLine("layer-device-precision", layers, plan.network.overflow.reason)
     yield from _row("dla", plan.model.options.dla)
     yield from _row("calibration", CALIBRATION_NAME if plan.calibrated else None)
 
 
-def _place(gie: Gie) -> Iterator[Entry]:
+def _place(gie: Gie) -> Iterator[KeyLine]:
     yield from _row("id", gie.model.unique_id) + _row("parent", gie.parent_id)
     yield from _row("classes", gie.class_ids)
     yield from _row("interval", gie.model.interval, gie.parent_id is None)
 
 
-def _input(plan: Plan) -> Iterator[Entry]:
+def _input(plan: Plan) -> Iterator[KeyLine]:
     network, spec = plan.network, plan.network.spec
     if plan.takes_tensor_meta:
         yield from _row("tensor", 1, why="nvdspreprocess makes the input")
@@ -123,25 +125,27 @@ def _input(plan: Plan) -> Iterator[Entry]:
     why = _why(plan, "scale, mean, std")
     yield from _row("levels", spec.levels.factor, spec.levels.offsets, why=why)
     yield from _row("resize", spec.preprocessing.fed_resize, why=_why(plan, "resize"))
-    yield Entry("scaling-filter", _BILINEAR, "bilinear; the default is nearest neighbour")
-    yield Entry("scaling-compute-hw", _ON_GPU, "a Jetson's VIC scales by at most 16 times")
+    yield KeyLine("scaling-filter", _BILINEAR, "bilinear; the default is nearest neighbour")
+    yield KeyLine("scaling-compute-hw", _ON_GPU, "a Jetson's VIC scales by at most 16 times")
     if plan.parent_id is not None:
         why = "the floor up to 6.3; later releases round a thin box down to an empty crop"
-        yield Entry("input-object-min-width", _SMALLEST_OBJECT, why)
-        yield Entry("input-object-min-height", _SMALLEST_OBJECT)
+        yield KeyLine("input-object-min-width", _SMALLEST_OBJECT, why)
+        yield KeyLine("input-object-min-height", _SMALLEST_OBJECT)
 
 
-def _outputs(plan: Plan) -> Iterator[Entry]:
+def _outputs(plan: Plan) -> Iterator[KeyLine]:
     spec = plan.network.spec
     parser = spec.postprocessing
-    yield Entry("network-type", parser.network_type, f"{spec.task}: {parser.summary}")
+    yield KeyLine("network-type", parser.network_type, f"{spec.task}: {parser.summary}")
     if any(spec.labels.value):
-        yield Entry("labelfile-path", LABELS_NAME)
+        yield KeyLine("labelfile-path", LABELS_NAME)
     if parser.generated or parser.stock_library:
         stock = f"{INSTALL_LINK}/lib/{STOCK_LIBRARY}"
-        yield Entry("custom-lib-path", LIBRARY if parser.generated else stock)
-    yield from (Entry(*item) for item in parser.properties.items())
+        yield KeyLine("custom-lib-path", LIBRARY if parser.generated else stock)
+    yield from (KeyLine(*item) for item in parser.properties.items())
     if parser.dropped_classes:
-        yield Entry("filter-out-class-ids", parser.dropped_classes, "all but the kept classes")
+        yield KeyLine("filter-out-class-ids", parser.dropped_classes, "all but the kept classes")
     if plan.network.finds_objects:
-        yield Entry("crop-objects-to-roi-boundary", 1, "clip a box at the bottom edge, not drop it")
+        yield KeyLine(
+            "crop-objects-to-roi-boundary", 1, "clip a box at the bottom edge, not drop it"
+        )

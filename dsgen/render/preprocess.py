@@ -5,7 +5,7 @@ from dsgen.deepstream.vocabulary import ColorFormat
 from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import FUNCTION_KEY, LIBRARY_KEY, Pipeline
 from dsgen.recipe.key_table import keys_for
-from dsgen.render.groups import Entry, Group, entries, overridden, render_groups
+from dsgen.render.groups import KeyGroup, KeyLine, entries, overridden, render_groups
 
 _STOCK_LIBRARY = f"{INSTALL_LINK}/lib/gst-plugins/libcustom2d_preprocess.so"
 _PLACEHOLDER = "libcustom_preprocess.so"
@@ -31,15 +31,15 @@ def render_preprocess(pipeline: Pipeline, plan: Plan) -> str:
             scaling_pool_compute_hw=_ON_GPU,
         ),
         *(_tensor(plan) if is_tensor else _picture(plan)),
-        Entry(FUNCTION_KEY, "CustomTensorPreparation"),
+        KeyLine(FUNCTION_KEY, "CustomTensorPreparation"),
     ]
     given = plan.model.preprocess_keys
     known = {entry.key for entry in keys}
     for_library = {key: value for key, value in given.items() if key not in known}
     groups = [
-        Group("property", overridden(keys, {k: v for k, v in given.items() if k in known})),
-        Group("user-configs", overridden([] if is_tensor else _levels(plan), for_library)),
-        Group("group-0", _sources(pipeline, plan)),
+        KeyGroup("property", overridden(keys, {k: v for k, v in given.items() if k in known})),
+        KeyGroup("user-configs", overridden([] if is_tensor else _levels(plan), for_library)),
+        KeyGroup("group-0", _sources(pipeline, plan)),
     ]
     header = [f"nvdspreprocess config for {plan.config_name}, written by dsgen."]
     if is_tensor:
@@ -51,21 +51,21 @@ def render_preprocess(pipeline: Pipeline, plan: Plan) -> str:
     return render_groups(header, groups, "txt")
 
 
-def _tensor(plan: Plan) -> list[Entry]:
+def _tensor(plan: Plan) -> list[KeyLine]:
     sides = plan.input_dims[-2:]
     has_pictures = len(plan.input_dims) > 2 and min(sides) >= _SMALLEST_SIDE
     height, width = sides if has_pictures else (_USUAL_SIDE, _USUAL_SIDE)
     return [
-        Entry("network-input-order", _CUSTOM_ORDER),
-        Entry("network-input-shape", (plan.batch, *plan.input_dims)),
-        Entry("processing-width", width, "your library gets the frames in this size and colour"),
+        KeyLine("network-input-order", _CUSTOM_ORDER),
+        KeyLine("network-input-shape", (plan.batch, *plan.input_dims)),
+        KeyLine("processing-width", width, "your library gets the frames in this size and colour"),
         *entries(processing_height=height, network_color_format=ColorFormat.RGB),
-        Entry("maintain-aspect-ratio", 0),
-        Entry(LIBRARY_KEY, _PLACEHOLDER, "yours to supply"),
+        KeyLine("maintain-aspect-ratio", 0),
+        KeyLine(LIBRARY_KEY, _PLACEHOLDER, "yours to supply"),
     ]
 
 
-def _picture(plan: Plan) -> list[Entry]:
+def _picture(plan: Plan) -> list[KeyLine]:
     network, (channels, height, width) = plan.network, plan.input_dims
     preprocessing, is_nhwc = network.spec.preprocessing, network.fed_layout == "NHWC"
     shape = (height, width, channels) if is_nhwc else (channels, height, width)
@@ -82,12 +82,12 @@ def _picture(plan: Plan) -> list[Entry]:
     )
 
 
-def _levels(plan: Plan) -> list[Entry]:
+def _levels(plan: Plan) -> list[KeyLine]:
     keys = keys_for("levels", plan.network.spec.levels.factor, plan.network.spec.levels.offsets)
     return entries(pixel_normalization_factor=keys["net-scale-factor"], offsets=keys.get("offsets"))
 
 
-def _sources(pipeline: Pipeline, plan: Plan) -> list[Entry]:
+def _sources(pipeline: Pipeline, plan: Plan) -> list[KeyLine]:
     keys = entries(
         src_ids=range(len(pipeline.sources)),
         custom_input_transformation_function=(
@@ -97,8 +97,8 @@ def _sources(pipeline: Pipeline, plan: Plan) -> list[Entry]:
     )
     if plan.parent_id:
         return keys + entries(process_on_all_objects=1, operate_on_class_ids=plan.class_ids or None)
-    keys.append(Entry("process-on-roi", int(plan.on_regions)))
+    keys.append(KeyLine("process-on-roi", int(plan.on_regions)))
     for number, regions in sorted(pipeline.regions.items()):
         why = f"{pipeline.source_name(number)}: left, top, width and height of each region"
-        keys.append(Entry(f"roi-params-src-{number}", [v for r in regions for v in r], why))
+        keys.append(KeyLine(f"roi-params-src-{number}", [v for r in regions for v in r], why))
     return keys

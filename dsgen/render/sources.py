@@ -7,7 +7,7 @@ from dsgen.deepstream.vocabulary import SourceType
 from dsgen.errors import DsgenError
 from dsgen.plan.pipeline import SOURCES_NAME, Pipeline
 from dsgen.recipe.sources import VideoSource, uri_for_yaml
-from dsgen.render.groups import Entry, Group, entries, overridden
+from dsgen.render.groups import KeyGroup, KeyLine, entries, overridden
 
 _USB_MODE = {"camera_width": 640, "camera_height": 480, "camera_fps_n": 30, "camera_fps_d": 1}
 _CSI_MODE = {**_USB_MODE, "camera_width": 1280, "camera_height": 720}
@@ -20,12 +20,12 @@ _WHEN_ABSENT = {
 }
 
 
-def source_groups(pipeline: Pipeline) -> list[Group]:
+def source_groups(pipeline: Pipeline) -> list[KeyGroup]:
     if pipeline.config_format == "yaml":
-        return [Group("source", entries(csv_file_path=SOURCES_NAME))]
+        return [KeyGroup("source", entries(csv_file_path=SOURCES_NAME))]
     if "source-list" in pipeline.app_keys:
         return _source_list(pipeline)
-    return [Group(f"source{i}", _keys(pipeline, i, s)) for i, s in enumerate(pipeline.sources)]
+    return [KeyGroup(f"source{i}", _keys(pipeline, i, s)) for i, s in enumerate(pipeline.sources)]
 
 
 def render_source_table(pipeline: Pipeline) -> str:
@@ -44,7 +44,7 @@ def render_source_table(pipeline: Pipeline) -> str:
     return "".join(",".join(line) + "\n" for line in (columns, *cells))
 
 
-def _keys(pipeline: Pipeline, number: int, source: VideoSource) -> list[Entry]:
+def _keys(pipeline: Pipeline, number: int, source: VideoSource) -> list[KeyLine]:
     keys = entries(enable=1, gpu_id=pipeline.primary.gpu, type=source.type)
     if source.type == SourceType.USB:
         keys += entries(camera_v4l2_dev_node=source.device, **_USB_MODE)
@@ -58,13 +58,13 @@ def _keys(pipeline: Pipeline, number: int, source: VideoSource) -> list[Entry]:
     return overridden(keys, {**given.get("source", {}), **given.get(f"source{number}", {})})
 
 
-def _reconnection(pipeline: Pipeline) -> list[Entry]:
+def _reconnection(pipeline: Pipeline) -> list[KeyLine]:
     """A key file's default is to try for ever, but a CSV file's is not to try at all."""
     attempts = _FOR_EVER if pipeline.release.reconnects_a_number_of_times else None
     return entries(rtsp_reconnect_interval_sec=_RECONNECT_SECONDS, rtsp_reconnect_attempts=attempts)
 
 
-def _source_list(pipeline: Pipeline) -> list[Group]:
+def _source_list(pipeline: Pipeline) -> list[KeyGroup]:
     given = pipeline.app_keys
     present = [i for i, source in enumerate(pipeline.sources) if source.type != SourceType.LATER]
     names = ";".join(map(pipeline.source_name, present)) or None
@@ -84,6 +84,6 @@ def _source_list(pipeline: Pipeline) -> list[Group]:
     common = entries(enable=1, gpu_id=pipeline.primary.gpu, type=SourceType.URI)
     for_all = {**given.get("source", {}), **given.get("source-attr-all", {})}
     return [
-        Group("source-list", overridden(listed, given["source-list"])),
-        Group("source-attr-all", overridden(common + _reconnection(pipeline), for_all)),
+        KeyGroup("source-list", overridden(listed, given["source-list"])),
+        KeyGroup("source-attr-all", overridden(common + _reconnection(pipeline), for_all)),
     ]

@@ -22,6 +22,8 @@ _TASKS: Mapping[str, Task] = {
 
 @dataclass(frozen=True)
 class Ultralytics:
+    is_signed: bool
+    """If not, it tells the task, but neither the boxes' format nor the preprocessing."""
     task: Task
     classes: int | None
     keypoints: tuple[int, int] | None
@@ -50,16 +52,19 @@ def metadata_labels(metadata: Mapping[str, str]) -> LabelSource | None:
 
 
 def ultralytics(metadata: Mapping[str, str]) -> Ultralytics | None:
-    """Other exporters use the same keys for other heads, so it must be signed."""
+    """Other exporters use the same keys for other heads, so what one of them signed is left out."""
     task = _TASKS.get(metadata.get("task", ""))
     signs = " ".join(metadata.get(key, "") for key in ("author", "description", "docs", "license"))
-    if task is None or "ultralytics" not in signs.lower():
+    is_signed = "ultralytics" in signs.lower()
+    is_anothers = any(key == "model_family" or key.endswith("_version") for key in metadata)
+    if task is None or (is_anothers and not is_signed):
         return None
     labels = metadata_labels(metadata)
     arguments = literal(metadata.get("args"))
     end_to_end = literal(metadata.get("end2end"))
     described = metadata.get("head") or metadata.get("description", "").partition("trained on")[0]
     return Ultralytics(
+        is_signed=is_signed,
         task=task,
         classes=labels.count if labels else None,
         keypoints=int_pair(literal(metadata.get("kpt_shape"))),

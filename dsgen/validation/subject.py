@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from dsgen.model.info import ModelInfo
     from dsgen.model.tensors import TensorInfo
 
+_ON_THE_BUNDLE = "`dsgen` on the bundle's folder or its recipe"
 _MAX_RUN_VALUES = 3 * 2560 * 2560
 
 
@@ -161,6 +162,8 @@ class Subject:
 
     def generate_command(self, *flags: str) -> str:
         """The command that makes a working bundle from this config's model."""
+        if self.is_derived:  # its own model has lost what told its family
+            return _ON_THE_BUNDLE + f" with `{shlex.join(flags)}`" * bool(flags)
         model = self.config.file("onnx-file") or self.config.file("model-engine-file")
         words = [shown(model) if model else "MODEL", "--sources", str(self.config.batch_size)]
         if not self.release_is_guess:
@@ -169,7 +172,7 @@ class Subject:
 
     def rewrite_command(self) -> str:
         model = self.config.file("onnx-file")
-        if model is None:
+        if model is None or self.is_derived:
             return "`dsgen rewrite MODEL.onnx -o OUT.onnx`"
         result = model.with_name(f"{model.stem}-rewritten.onnx")
         return f"`{shlex.join(['dsgen', 'rewrite', shown(model), '-o', shown(result)])}`"

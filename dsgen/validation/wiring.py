@@ -14,7 +14,7 @@ from dsgen.validation.context import Context
 from dsgen.validation.subject import Subject
 
 
-class Gie(NamedTuple):
+class InferElement(NamedTuple):
     """An nvinfer, or an nvinferserver in nvinfer's words."""
 
     element: Element
@@ -55,7 +55,7 @@ class Wiring:
             and (not plugin.element or self._is_sure(plugin.element))
         ]
         gies = [
-            Gie(s.instance.element, s.config, s.instance.unknown, s)
+            InferElement(s.instance.element, s.config, s.instance.unknown, s)
             for s in subjects
             if s.instance.element and self._is_sure(s.instance.element)
         ]
@@ -65,12 +65,12 @@ class Wiring:
     def of(self, kind: str) -> list[Plugin]:
         return [plugin for plugin in self.plugins if plugin.kind == kind]
 
-    def gies_before(self, element: Element) -> list[Gie] | None:
+    def gies_before(self, element: Element) -> list[InferElement] | None:
         """None unless all of them are known."""
         is_seen = self.topology.is_seen_before(element)
         return self._all_of(self.topology.upstream(element)) if is_seen else None
 
-    def gies_after(self, element: Element) -> list[Gie] | None:
+    def gies_after(self, element: Element) -> list[InferElement] | None:
         is_seen = self.topology.is_seen_after(element)
         return self._all_of(self.topology.downstream(element)) if is_seen else None
 
@@ -97,7 +97,7 @@ class Wiring:
         height, width = muxer.number("height"), muxer.number("width")
         return (height, width) if height and width else None
 
-    def _all_of(self, elements: list[Element]) -> list[Gie] | None:
+    def _all_of(self, elements: list[Element]) -> list[InferElement] | None:
         own = [element for element in elements if element.role in GIES]
         return [self.gies[e] for e in own] if all(e in self.gies for e in own) else None
 
@@ -106,10 +106,10 @@ class Wiring:
             element.known(CONFIG_PROPERTIES[element.role][0])
         )
 
-    def _triton(self, plugin: Plugin, element: Element) -> Gie:
+    def _triton(self, plugin: Plugin, element: Element) -> InferElement:
         own, app = as_nvinfer(plugin), self.system.app
         if app is None:
-            return Gie(element, *imposed_by(element, own))
+            return InferElement(element, *imposed_by(element, own))
         section = next(gie for gie in app.gies if gie.group.at == element.at)
         overrides = {key: value for key, value in app.overrides(section).items() if key != "gpu-id"}
-        return Gie(element, own.overridden(overrides), frozenset())
+        return InferElement(element, own.overridden(overrides), frozenset())

@@ -91,7 +91,7 @@ def test_app_hands_on_any_group_and_key(site, syntax):
         ("[broker]\nurl = mqtt://host", "names no topic"),
         ("[broker]\nurl = https://host/a", "no adapter for this protocol"),
         ("[reid]\nfile = blobs.onnx", "[reid]"),
-        ("dla = 0\nprecision = fp32", "a DLA has no FP32"),
+        ("dla = 0", "DeepStream 9.1 supports no DLA"),
     ],
 )
 def test_a_fault_is_named_with_its_way_out(refusal, more, words):
@@ -199,7 +199,7 @@ def test_the_tracker_s_model_is_described_by_the_model_itself(site):
         "reidFeatureSize": 128,
         "inferDims": [3, 112, 112],
         "networkMode": 1,
-        "colorFormat": 1,
+        "colorFormat": 0,
         "offsets": [127.5] * 3,
         "netScaleFactor": 1 / 128,
         "modelEngineFile": "reid/faces.onnx_b32_gpu0_fp16.engine",
@@ -225,7 +225,7 @@ def test_regions_go_through_the_stock_library(site):
 
 
 def test_a_dla_core_is_in_the_engine_s_name(site):
-    site("dla = 1")
+    site("dla = 1", "deepstream = 7.1")
     keys = read_config("det/config_infer.txt")["property"]
     assert keys["model-engine-file"] == "blobs.onnx_b2_dla1_fp16.engine"
     assert (keys["enable-dla"], keys["use-dla-core"]) == ("1", "1")

@@ -142,16 +142,9 @@ def plugins():
     )
     values = count, boxes[:, y_first], scores, ids
     case("efficientdet", "efficientdet", pixels, names, values, in_pixels)
-    values = count, fractions[:, y_first], scores, ids
-    case(
-        "efficientdet in fractions",
-        "efficientdet",
-        pixels,
-        names,
-        values,
-        in_fractions,
-        engine=False,
-    )
+    # Its sample tensorflow_object_detection_api, whose default is `fixed_shape_resizer`
+    values, name = (count, fractions[:, y_first], scores, ids), "efficientdet in fractions"
+    case(name, "efficientdet", pixels, names, values, in_fractions, stretch=True, engine=False)
     # EfficientDetTAO, whose class ids are floats
     values = count, boxes[:, y_first], scores, classes
     case("tao efficientdet", "efficientdet", pixels, names, values, in_pixels)

@@ -9,7 +9,7 @@ from dsgen.deepstream.syntax.document import quoted
 from dsgen.findings import Finding, Severity
 from dsgen.validation.engine_fit import size_text
 from dsgen.validation.rules.plugins.files import plugin_file
-from dsgen.validation.wiring import Gie, Wiring
+from dsgen.validation.wiring import InferElement, Wiring
 
 _SHAPE, _TARGETS, _REGIONS = "network-input-shape", "target-unique-ids", "roi-params-src"
 _FROM_META = "input-tensor-from-meta"
@@ -135,7 +135,7 @@ def _unfed(wiring: Wiring) -> Iterator[Finding]:
             yield known[-1].at(_TARGETS).error("DS812", message, f"add {number} to `{_TARGETS}`")
 
 
-def _against_model(own: Section, gie: Gie) -> Iterator[Finding]:
+def _against_model(own: Section, gie: InferElement) -> Iterator[Finding]:
     model, name, shape = (
         gie.subject and gie.subject.model,
         own.value("tensor-name"),

@@ -6,7 +6,7 @@ from itertools import combinations
 from dsgen.deepstream.topology import GIES
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.findings import Finding, Severity
-from dsgen.validation.wiring import Gie, Wiring
+from dsgen.validation.wiring import InferElement, Wiring
 
 _ID, _PARENT, _CLASSES = "gie-unique-id", "operate-on-gie-id", "operate-on-class-ids"
 _YOLO_BUILDER = "NvDsInferYoloCudaEngineGet"
@@ -30,7 +30,7 @@ def parents(wiring: Wiring) -> Iterator[Finding]:
             yield from _absent_classes(gie, finders[0])
 
 
-def _no_objects(wiring: Wiring, gie: Gie, named: list[Gie]) -> Finding:
+def _no_objects(wiring: Wiring, gie: InferElement, named: list[InferElement]) -> Finding:
     wanted, at = gie.value(_PARENT), gie.config.at(_PARENT, "process-mode")
     later = (wiring.gies.get(element) for element in wiring.topology.downstream(gie.element))
     finders = (g for g in later if g and g.may_find_objects and not g.is_on_objects)
@@ -51,7 +51,7 @@ def _no_objects(wiring: Wiring, gie: Gie, named: list[Gie]) -> Finding:
     return at.error("DS804", f"{message}, so nothing is inferred", help)
 
 
-def _absent_classes(gie: Gie, parent: Gie) -> Iterator[Finding]:
+def _absent_classes(gie: InferElement, parent: InferElement) -> Iterator[Finding]:
     classes, count = gie.value(_CLASSES) or (), parent.config["num-detected-classes"]
     hidden = parent.value("filter-out-class-ids") or ()
     absent = [number for number in classes if number >= count or number in hidden]

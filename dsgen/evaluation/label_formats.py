@@ -15,7 +15,7 @@ from typing import Any
 from dsgen.emulation.frame import Rectangle
 from dsgen.emulation.pictures import files_under, find_pictures
 from dsgen.errors import DsgenError, concerning
-from dsgen.evidence.collection import Collection, Mark, Marks, plain_name, split_of
+from dsgen.evaluation.collection import Collection, Mark, Marks, plain_name, split_of
 from dsgen.plan.model import PICTURE_NAME
 from dsgen.sidecars.label_files import read_labels, read_text
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import dsgen
-from tests.evidence.toys import (
+from tests.evaluation.toys import (
     blob_pictures,
     shade_classifier,
     shade_folders,

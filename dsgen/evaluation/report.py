@@ -9,12 +9,12 @@ from dsgen.emulation.chain import Area, Chain
 from dsgen.emulation.drawing import draw, is_preview, save_preview
 from dsgen.emulation.pictures import read_picture
 from dsgen.errors import DsgenError, concerning
-from dsgen.evidence.collection import split_of
-from dsgen.evidence.metrics import Seen, in_pixels
-from dsgen.evidence.truth import Truth
+from dsgen.evaluation.collection import split_of
+from dsgen.evaluation.metrics import EvalSample, in_pixels
+from dsgen.evaluation.truth import Truth
 
 
-def caveats(chain: Chain, seen: Sequence[Seen], folder: Path) -> Iterator[str]:
+def caveats(chain: Chain, seen: Sequence[EvalSample], folder: Path) -> Iterator[str]:
     if empty := sum(not len(each.found) for each in seen if len(each.wanted)):
         yield f"{empty} of {len(seen)} pictures have a label and gave no result"
     if muxer := chain.muxer:

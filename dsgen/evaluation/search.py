@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from dsgen.evidence.metrics import Accuracy
+from dsgen.evaluation.metrics import Accuracy
 from dsgen.families.first_layers import RANGES
 from dsgen.options import Color, Resize
 from dsgen.plan.spec import Normalisation, Preprocessing
@@ -24,30 +24,30 @@ _NEAR_TIE, _PERFECT = 0.03, 0.99
 
 
 @dataclass(frozen=True)
-class Setting:
+class Candidate:
     reading: int
     color: Color
     normalisation: Normalisation
     resize: Resize
 
 
-Measure = Callable[[Setting, Part], Accuracy]
+Measure = Callable[[Candidate, Part], Accuracy]
 
 
 @dataclass(frozen=True)
 class Round:
-    winner: Setting
+    winner: Candidate
     accuracy: Accuracy
-    runner_up: Setting
+    runner_up: Candidate
     its_accuracy: Accuracy
     is_clear: bool
 
 
-def search(priors: Sequence[Preprocessing], measure: Measure) -> tuple[Setting, dict[str, Round]]:
-    """`priors` has one for each reading, the likeliest first. Rounds are named as in `Setting`."""
+def search(priors: Sequence[Preprocessing], measure: Measure) -> tuple[Candidate, dict[str, Round]]:
+    """`priors` has one for each reading, the likeliest first. Rounds are keyed by setting."""
     rounds: dict[str, Round] = {}
 
-    def contest(name: str, settings: Sequence[Setting], is_guess: bool, part: Part) -> Setting:
+    def contest(name: str, settings: Sequence[Candidate], is_guess: bool, part: Part) -> Candidate:
         if len(settings) == 1:
             return settings[0]
         # An input that is too strong makes a model surer of itself, and no better.
@@ -64,7 +64,7 @@ def search(priors: Sequence[Preprocessing], measure: Measure) -> tuple[Setting, 
     if prior.color.origin != "flag" and start.color != "gray":
         colors.append("bgr" if start.color == "rgb" else "rgb")
 
-    def setting(numbers: Normalisation, color: Color) -> Setting:
+    def setting(numbers: Normalisation, color: Color) -> Candidate:
         ordered = numbers if is_given else numbers.reordered(start.color, color)
         return replace(start, color=color, normalisation=ordered)
 
@@ -87,14 +87,14 @@ def search(priors: Sequence[Preprocessing], measure: Measure) -> tuple[Setting, 
     return best, rounds
 
 
-def start_of(reading: int, prior: Preprocessing) -> Setting:
-    start = Setting(reading, prior.color.value, prior.normalisation.value, prior.resize.value)
+def start_of(reading: int, prior: Preprocessing) -> Candidate:
+    start = Candidate(reading, prior.color.value, prior.normalisation.value, prior.resize.value)
     if prior.normalisation.origin in ("assumed", "weights"):  # its deviations were averaged
         return replace(start, normalisation=_usual_ranges(start)[0])
     return start
 
 
-def _usual_ranges(start: Setting) -> list[Normalisation]:
+def _usual_ranges(start: Candidate) -> list[Normalisation]:
     """In the setting's colour order, the nearest to its own first."""
 
     def ends(numbers: Normalisation) -> list[float]:
@@ -106,14 +106,14 @@ def _usual_ranges(start: Setting) -> list[Normalisation]:
     return sorted(usual, key=lambda other: float(abs(np.subtract(ends(other), own)).sum()))
 
 
-def _ranges(start: Setting) -> list[Normalisation]:
+def _ranges(start: Candidate) -> list[Normalisation]:
     return [start.normalisation, *_usual_ranges(start)[1:]]
 
 
-def _contest(results: dict[Setting, Accuracy], is_guess: bool, by_confidence: bool) -> Round:
+def _contest(results: dict[Candidate, Accuracy], is_guess: bool, by_confidence: bool) -> Round:
     """The first setting stays unless another beats it: clearly, where it was more than a guess."""
 
-    def is_clear(one: Setting, other: Setting) -> bool:
+    def is_clear(one: Candidate, other: Candidate) -> bool:
         gains, lead = (
             results[one].merits - results[other].merits,
             _lead(results[one], results[other]),

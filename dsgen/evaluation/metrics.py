@@ -13,8 +13,8 @@ import numpy as np
 from dsgen.emulation.frame import Rectangle
 from dsgen.emulation.report import PreviewObject
 from dsgen.errors import DsgenError
-from dsgen.evidence.collection import Mark, Marks
-from dsgen.evidence.truth import Metric, Truth
+from dsgen.evaluation.collection import Mark, Marks
+from dsgen.evaluation.truth import Metric, Truth
 from dsgen.graph.builder import Array
 
 _ANY_AREA = [0, 1e10]
@@ -51,7 +51,7 @@ class Accuracy:
         return float(2 * kept.sum() / (len(kept) + sum(each.count for each in self.classes)))
 
 
-class Seen(NamedTuple):
+class EvalSample(NamedTuple):
     """What is kept of one picture. Rows are class, confidence or crowd, x, y, width, height."""
 
     path: Path
@@ -70,7 +70,9 @@ def in_pixels(marks: Marks, size: tuple[int, int]) -> Iterator[Mark]:
         yield Mark(mark.name, (x1 * across, y1 * down, x2 * across, y2 * down), mark.is_crowd)
 
 
-def seen(truth: Truth, path: Path, size: tuple[int, int], objects: Sequence[PreviewObject]) -> Seen:
+def seen(
+    truth: Truth, path: Path, size: tuple[int, int], objects: Sequence[PreviewObject]
+) -> EvalSample:
     label, ids = truth.labels[path], truth.class_ids
     if isinstance(label, str):
         # A folder's class belongs to one of the model's outputs, and the others say nothing of it.
@@ -87,7 +89,7 @@ def seen(truth: Truth, path: Path, size: tuple[int, int], objects: Sequence[Prev
         wanted = [(ids[mark.name], mark.is_crowd, *_sized(mark.box)) for mark in marks]
         found = [(o.class_id, o.confidence, *_sized(upright(o))) for o in objects]
     labelled, given = (np.array(rows, np.float64).reshape(-1, 6) for rows in (wanted, found))
-    return Seen(path, labelled, given, size)
+    return EvalSample(path, labelled, given, size)
 
 
 def upright(found: PreviewObject) -> Rectangle:
@@ -102,11 +104,11 @@ def _sized(box: Rectangle) -> Rectangle:
     return box[0], box[1], box[2] - box[0], box[3] - box[1]
 
 
-def accuracy(truth: Truth, pictures: Sequence[Seen]) -> Accuracy:
+def accuracy(truth: Truth, pictures: Sequence[EvalSample]) -> Accuracy:
     return (_top_1 if truth.metric == "top1" else _average_precision)(truth.names, pictures)
 
 
-def _top_1(names: Sequence[str], pictures: Sequence[Seen]) -> Accuracy:
+def _top_1(names: Sequence[str], pictures: Sequence[EvalSample]) -> Accuracy:
     wanted = np.array([each.wanted[0, 0] for each in pictures], int)
     given, sure = np.array(
         [each.found[0, :2] if len(each.found) else (-1, 0) for each in pictures]
@@ -123,7 +125,7 @@ def _top_1(names: Sequence[str], pictures: Sequence[Seen]) -> Accuracy:
     return Accuracy("top1", float(right.mean()), None, classes, merits, results)
 
 
-def _average_precision(names: Sequence[str], pictures: Sequence[Seen]) -> Accuracy:
+def _average_precision(names: Sequence[str], pictures: Sequence[EvalSample]) -> Accuracy:
     def stacked(tables: Iterator[Array]) -> Array:
         return np.vstack([np.insert(rows, 6, n, axis=1) for n, rows in enumerate(tables)])
 

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.errors import DsgenError
-from dsgen.evidence.collection import Collection, Marks, plain_name
+from dsgen.evaluation.collection import Collection, Marks, plain_name
 
 T = TypeVar("T")
 Metric = Literal["top1", "map50"]

@@ -8,10 +8,10 @@ import pytest
 
 import dsgen
 from dsgen.emulation.stage import Stage
-from dsgen.evidence.metrics import Accuracy
-from dsgen.evidence.search import _contest
+from dsgen.evaluation.metrics import Accuracy
+from dsgen.evaluation.search import _contest
 from dsgen.prepare import model as study
-from tests.evidence.toys import (
+from tests.evaluation.toys import (
     TRAININGS,
     blob_pictures,
     shade_classifier,
@@ -140,14 +140,12 @@ def test_a_new_recipe_names_its_pictures_from_its_own_folder(folder, written):
 
 
 @needs_shared
-def test_without_labels_the_first_layers_of_a_trained_model_give_the_range():
+def test_pictures_without_labels_replace_no_default():
     Path("set").mkdir()
     for name in ("astronaut.png", "chelsea.png"):
         shutil.copy(SHARED / "models" / name, "set")
     numbers = generated(SHARED / "models/yolox_nano.onnx").decisions["scale, mean, std"]
-    assert (numbers.value, numbers.origin) == ("pixels from 0 to 255", "pictures")
-    assert numbers.is_guess
-    assert "; next is " in numbers.reason
+    assert (numbers.value, numbers.origin) == ("pixels from 0 to 255", "family default")
 
 
 @pytest.mark.parametrize(

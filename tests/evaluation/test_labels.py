@@ -7,9 +7,9 @@ from hypothesis import given, settings, strategies as st
 from PIL import Image
 
 from dsgen import DsgenError
-from dsgen.evidence.label_formats import read_collection
-from dsgen.evidence.truth import truth_for
-from tests.evidence.toys import blob_pictures, write_coco, write_yolo
+from dsgen.evaluation.label_formats import read_collection
+from dsgen.evaluation.truth import truth_for
+from tests.evaluation.toys import blob_pictures, write_coco, write_yolo
 
 NAMES = ["red", "green", "blue"]
 

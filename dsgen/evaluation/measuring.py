@@ -12,9 +12,9 @@ from dsgen.emulation.detection import Note
 from dsgen.emulation.pictures import ahead, read_picture
 from dsgen.emulation.stage import Prepared, Stage
 from dsgen.errors import DsgenError
-from dsgen.evidence.collection import Collection
-from dsgen.evidence.metrics import Seen, seen
-from dsgen.evidence.truth import METRICS, Truth, spread, truth_for
+from dsgen.evaluation.collection import Collection
+from dsgen.evaluation.metrics import EvalSample, seen
+from dsgen.evaluation.truth import METRICS, Truth, spread, truth_for
 
 
 def truth_of(stage: Stage, found: Collection) -> Truth:
@@ -60,7 +60,7 @@ def observe(
     paths: Iterable[Path],
     found: Collection,
     note: Note = lambda text: None,
-) -> Iterator[Seen]:
+) -> Iterator[EvalSample]:
     """The primary's results. What cannot be read is noted in `found`."""
     stage = chain.primary
 

@@ -8,7 +8,7 @@ from PIL import Image, ImageEnhance, ImageOps
 
 import dsgen
 from dsgen.deepstream.releases import RELEASES
-from tests.evidence.toys import shade_classifier, shade_folders
+from tests.evaluation.toys import shade_classifier, shade_folders
 from tests.support import SHARED, needs_shared, read_config
 
 KNOWN = {"scale": 1 / 255, "color": "rgb", "resize": "stretch"}
