@@ -5,6 +5,7 @@ from typing import Generic, Literal, TypeVar
 
 Origin = Literal[
     "flag",
+    "measured",
     "pictures",
     "metadata",
     "side file",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from dsgen.decoding.meanings import Columns, Grid, Output, plain_grids
 from dsgen.deepstream.releases import Release
+from dsgen.families.match import Measurement
 from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import KEEPS_VALUES, WEIGHTED
 from dsgen.model.tensors import TensorInfo, filled, shape_text
@@ -42,6 +43,7 @@ class Evidence:
     """An engine's inputs besides the image. A generated parser fills those that it knows."""
     feeds_rgb: bool = False
     """The element that feeds the model is only trusted with RGB."""
+    measured: Measurement | None = None
 
 
 class Clues:

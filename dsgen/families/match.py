@@ -7,7 +7,7 @@ from enum import IntEnum
 from dsgen.decision import Decision, Origin
 from dsgen.decoding.meanings import Meaning
 from dsgen.errors import DsgenError
-from dsgen.options import Color, Resize, Task
+from dsgen.options import Color, Layout, Resize, Task
 
 
 class Fit(IntEnum):
@@ -71,6 +71,29 @@ class Training:
     fill: tuple[float, ...] = ()
     """The padding's pixel value, where a side file states one: for all channels, or for each."""
     crop: Crop = Crop()
+    mix: tuple[tuple[float, ...], ...] = ()
+    """Where a channel is no single colour: for each, weights of R, G and B, and a constant."""
+
+
+@dataclass(frozen=True)
+class SecondInput:
+    """What the model gets beside one picture that has the input's own size."""
+
+    shape: tuple[int, ...]
+    values: tuple[float, ...]
+    """All of them, or one for all."""
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """How the model's own code feeds it. `dsgen.json` stores this."""
+
+    size: tuple[int, int]
+    layout: Layout
+    training: Training
+    inputs: Mapping[str, SecondInput] = field(default_factory=dict)
+    reason: str = ""
+    notes: tuple[str, ...] = ()
 
 
 UNIT_RANGE = Training()

@@ -11,7 +11,7 @@ from dsgen.errors import DsgenError
 from dsgen.families.clues import Clues
 from dsgen.families.match import IMAGENET, PIXELS, UNIT_RANGE, YOLO, Crop, Match, Training
 from dsgen.model.ops import KEEPS_VALUES
-from dsgen.options import Color, ModelOptions, option_text
+from dsgen.options import Color, ModelOptions, Resize, option_text
 from dsgen.plan.spec import Normalisation, Preprocessing, for_each
 from dsgen.sidecars.label_files import names_in
 from dsgen.sidecars.side_files import processor_sizes, timm_settings
@@ -28,6 +28,10 @@ def choose_preprocessing(clues: Clues, match: Match) -> Preprocessing:
         default = Decision(match.training, "family default", f"as {family} is trained")
     stated = _from_metadata(clues, match) or _from_side_files(clues, match) or default
     in_graph, weighed = _from_graph(clues), None
+    if measured := clues.evidence.measured:
+        stated, in_graph = Decision(measured.training, "measured", measured.reason), None
+        if measured.training.mix and not {"color", "scale", "mean", "std"} & set(options.given()):
+            return within_reach(as_measured(stated, options.resize), clues, match)
     if stated is default and not (in_graph or options.scale or options.mean or options.std):
         weighed = _from_weights(clues, match)
     color = _color(
@@ -43,7 +47,7 @@ def choose_preprocessing(clues: Clues, match: Match) -> Preprocessing:
     if levels.origin in ("assumed", "weights"):  # so that no part of a guess is in the model
         numbers = numbers.with_one_factor()
     resize = Decision(trained.resize, stated.origin, stated.reason)
-    if trained.resize == "letterbox-top-left" and not resize.is_guess:
+    if trained.resize == "letterbox-top-left" and not (resize.is_guess or measured):
         resize = replace(resize, reason=f"{resize.reason} is padded; dsgen pads right and below")
     chosen = Preprocessing(
         color,
@@ -53,6 +57,18 @@ def choose_preprocessing(clues: Clues, match: Match) -> Preprocessing:
         trained.crop,
     )
     return within_reach(chosen, clues, match)
+
+
+def as_measured(measured: Decision[Training], resize: Resize | None = None) -> Preprocessing:
+    training, origin, reason = measured.value, measured.origin, measured.reason
+    return Preprocessing(
+        Decision(training.color, origin, reason),
+        Decision(Normalisation.of(training, len(training.mean)), origin, reason),
+        Decision(resize, "flag") if resize else Decision(training.resize, origin, reason),
+        training.fill,
+        training.crop,
+        training.mix,
+    )
 
 
 def within_reach(chosen: Preprocessing, clues: Clues, match: Match) -> Preprocessing:

@@ -6,11 +6,13 @@ from dsgen.decision import Decision
 from dsgen.deepstream.releases import Release
 from dsgen.errors import DsgenError
 from dsgen.families.clues import Evidence
-from dsgen.families.preparation import prepare
+from dsgen.families.match import Measurement
+from dsgen.families.nms_cut import without_nms
+from dsgen.families.second_inputs import with_one_input
 from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph
 from dsgen.model.info import ModelInfo
-from dsgen.model.layout import as_nchw, choose_layout, in_layout
+from dsgen.model.layout import as_nchw, choose_layout, find_layout, in_layout
 from dsgen.model.onnx.read import check_input_size
 from dsgen.model.size import choose_size, with_flags
 from dsgen.model.tensors import Shape, TensorInfo
@@ -41,12 +43,20 @@ class BatchedModel:
 
 
 def batched(
-    info: ModelInfo, side: SideFiles, options: ModelOptions, release: Release, progress: Progress
+    info: ModelInfo,
+    side: SideFiles,
+    options: ModelOptions,
+    release: Release,
+    progress: Progress,
+    measured: Measurement | None = None,
 ) -> BatchedModel:
     """An engine cannot be rewritten, so it is only checked."""
     if info.engine:
         check_engine(info, release)
-    layout, size, image = _tensor(info, options) if options.tensor else _image(info, side, options)
+    if options.tensor:
+        layout, size, image = _tensor(info, options)
+    else:
+        layout, size, image = _image(info, side, options, measured)
     check_input_size(image)
     dims = tuple(filter(None, (image.shape or ())[1:]))
     shape = (1, *size.value) if options.tensor else as_nchw((None, *dims), layout.value)[1:]
@@ -54,7 +64,9 @@ def batched(
         options = replace(options, scale=1.0, resize="stretch")
     outputs = _without_batch(info.outputs)
     fed = replace(image, shape=shape)
-    evidence = Evidence(fed, outputs, info.metadata, None, side, options, release)
+    evidence = Evidence(
+        fed, outputs, info.metadata, None, side, options, release, measured=measured
+    )
     model = BatchedModel(info, layout, size, evidence, tensor_dims=dims if options.tensor else None)
     if info.graph is None:
         has_prefix = info.engine and info.engine.prefix_length
@@ -64,7 +76,15 @@ def batched(
     # Late, since regenerating an unchanged project needs neither numpy nor onnxruntime.
     from dsgen.graph.rewrite import Target, rewrite_graph
 
-    graph, changes = (info.graph, []) if options.tensor else prepare(info.graph, size.value)
+    graph, changes = info.graph, list[str]()
+    if not options.tensor:
+        if cut_off := without_nms(graph):
+            graph, changes = (
+                cut_off,
+                ["cut the graph before its NMS, which DeepStream does instead"],
+            )
+        graph, folded = with_one_input(graph, size.value, measured.inputs if measured else {})
+        changes += folded
     result = rewrite_graph(graph, Target(image, layout.value, release), progress)
     outputs = _without_batch(result.graph.outputs)
     evidence = replace(evidence, outputs=outputs, metadata=graph.metadata, graph=result.graph)
@@ -73,12 +93,20 @@ def batched(
     )
 
 
-def _image(info: ModelInfo, side: SideFiles, options: ModelOptions) -> _Input:
-    layout, shape = choose_layout(info, options.layout), info.image_shape
+def _image(
+    info: ModelInfo, side: SideFiles, options: ModelOptions, measured: Measurement | None
+) -> _Input:
+    shape, suggested = info.image_shape, suggest_size(info.metadata, side)
+    if measured and not options.layout:
+        layout = find_layout(info) or Decision(measured.layout, "measured")
+    else:
+        layout = choose_layout(info, options.layout)
+    if measured:
+        suggested = Decision(measured.size, "measured", measured.reason)
     assert info.image and shape
     nchw = as_nchw(shape, layout.value)
     channels = _channels(info.image, nchw, options)
-    size = choose_size(nchw, options, suggest_size(info.metadata, side))
+    size = choose_size(nchw, options, suggested)
     if info.engine and any(
         own not in (None, d) for own, d in zip(nchw[2:], size.value, strict=True)
     ):

@@ -17,7 +17,7 @@ from dsgen.families.match import (
     padded,
     strongest,
 )
-from dsgen.families.preparation import CUT_BOXES
+from dsgen.families.nms_cut import CUT_BOXES
 
 _YOLOX = Training(scale=1.0, color="bgr", resize="letterbox-top-left")
 _CONSTANTS = ("", "Constant", "ConstantOfShape", "Expand", "Tile")

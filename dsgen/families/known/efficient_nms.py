@@ -9,7 +9,7 @@ from dsgen.families import values
 from dsgen.families.box_format import is_tensorflows
 from dsgen.families.clues import Clues
 from dsgen.families.match import IMAGENET, PIXELS, UNSUPPORTED, YOLO, Fit, Match, Support, Training
-from dsgen.families.preparation import CUT_BOXES, CUT_KEY, CUT_SCORES
+from dsgen.families.nms_cut import CUT_BOXES, CUT_KEY, CUT_SCORES
 from dsgen.sidecars.label_files import literal
 
 _EFFICIENTDET = Training(scale=1.0, resize="letterbox-top-left")

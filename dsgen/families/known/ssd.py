@@ -8,7 +8,7 @@ from dsgen.deepstream.parsers import BOXES, CLASSES, SCORES, TF_SSD
 from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.match import UNIT_RANGE, UNSUPPORTED, Fit, Match, Support, Training, strongest
-from dsgen.families.preparation import CUT_BOXES
+from dsgen.families.nms_cut import CUT_BOXES
 from dsgen.sidecars.default_names import VOC
 
 _TRAINING = Training(scale=1.0, mean=(127.0,), std=(128.0,))

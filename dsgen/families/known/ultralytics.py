@@ -16,7 +16,7 @@ from dsgen.decoding.meanings import (
 from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.match import YOLO, Fit, Match, Support, strongest
-from dsgen.families.preparation import CUT_KEY
+from dsgen.families.nms_cut import CUT_KEY
 from dsgen.options import Task
 
 _STOCK_ORIENTED = "NvDsInferParseCustomYoloV11OBB"

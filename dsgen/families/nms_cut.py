@@ -1,15 +1,14 @@
-"""Changes that make a detector batchable: second inputs folded away, and NMS cut off."""
+"""A detector's NMS is cut off, since its outputs cannot be batched. nvinfer does it instead."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dsgen.decoding.second_inputs import known_input
 from dsgen.errors import DsgenError
 from dsgen.graph.dependence import image_dependent
 from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import SHAPED_BY_DATA
-from dsgen.model.tensors import TensorInfo, image_among
+from dsgen.model.tensors import TensorInfo
 from dsgen.sidecars.metadata import ultralytics
 
 CUT_KEY = "dsgen.nms"
@@ -23,44 +22,8 @@ _WITHOUT_NMS = (
 )
 
 
-def prepare(graph: Graph, size: tuple[int, int]) -> tuple[Graph, list[str]]:
-    """The graph with one input and no NMS, and a phrase for each change. `size` is (h, w)."""
-    changes = []
-    if cut := _without_nms(graph):
-        graph = cut
-        changes.append("cut the graph before its NMS, which DeepStream does instead")
-    image = image_among(graph.inputs)
-    for tensor in graph.inputs:
-        if tensor is not image:
-            graph = _folded(graph, image, tensor, size)
-            changes.append(f"folded input '{tensor.name}' into the graph")
-    return graph, changes
-
-
-def _folded(graph: Graph, image: TensorInfo, tensor: TensorInfo, size: tuple[int, int]) -> Graph:
-    from dsgen.graph.builder import Builder
-
-    inputs = tuple(other for other in graph.inputs if other is not tensor)
-    if tensor.name not in graph.consumers:
-        return replace(graph, inputs=inputs)
-    values = known_input(tensor.name, *size)
-    usual = size if tensor.name == "pixel_mask" else (2,)
-    if values is None or len(tensor.shape or ()) != len(usual) + 1:
-        raise DsgenError(
-            f"the model has a second input, {tensor}, and nvinfer feeds only the image",
-            "export it with that input fixed as a constant",
-        )
-    declared = tensor.shape or ()
-    dims = [own or dim for own, dim in zip(declared[1:], usual, strict=True)]
-    b = Builder(graph, empty=True)
-    batch = b.ints([declared[0]]) if declared[0] else b.slice(b.op("Shape", image.name), 0, 0, 1)
-    shape = b.concat([batch, b.ints(dims)], 0)
-    fill = Node("Expand", (b.constant(values, tensor.dtype), shape), (tensor.name,))
-    nodes = (*b.nodes, fill, *graph.nodes)
-    return replace(graph, inputs=inputs, nodes=nodes, constants=b.constants)
-
-
-def _without_nms(graph: Graph) -> Graph | None:
+def without_nms(graph: Graph) -> Graph | None:
+    """None where the graph has no NMS."""
     stated = ultralytics(graph.metadata)
     nms = [node for node in graph.nodes if node.op in ("NonMaxSuppression", *_PLUGINS)]
     # Ultralytics' rotated NMS is plain arithmetic after a TopK.
