@@ -8,3 +8,10 @@
   args: [--skip-files, .]
   pass_filenames: false
   files: \.(txt|ya?ml|csv|cfg|conf|config|ini)$
+- id: dsgen-check
+  name: dsgen --check
+  description: Check that a project is generated from its recipe as it now stands.
+  language: python
+  entry: dsgen --check
+  args: [dsgen.ini]
+  pass_filenames: false

@@ -10,6 +10,9 @@ import pytest
 import yaml
 from onnx import numpy_helper, parser
 
+from dsgen.engine.preflight import preflight
+from dsgen.engine.request import BuildRequest
+
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
@@ -42,6 +45,16 @@ def run_model(path, images):
     feed = images if isinstance(images, dict) else {session.get_inputs()[0].name: images}
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(None, feed), strict=True))
+
+
+def assert_builds(path, batch=4):
+    """In TensorRT-RTX, which is a real parser and builder."""
+    pytest.importorskip("tensorrt_rtx")
+    (image,) = onnx.load(path, load_external_data=False).graph.input
+    inputs = {image.name: tuple(dim.dim_value for dim in image.type.tensor_type.shape.dim[1:])}
+    path = Path(path)
+    request = BuildRequest(onnx=path, engine=path.with_suffix(".rtx"), inputs=inputs, batch=batch)
+    assert (verdict := preflight(request)).status == "passed", verdict.note
 
 
 def read_config(path):

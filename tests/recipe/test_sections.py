@@ -23,6 +23,7 @@ from dsgen.recipe.problems import Problems
 from dsgen.recipe.read import read_recipe
 from dsgen.recipe.secrets import Secrets
 from dsgen.recipe.sources import SAMPLE
+from dsgen.recipe.spec import RECIPE
 from dsgen.render.app_config import render_app_files
 from samples.make_model import make
 from tests.support import ROOT, contents, read_config
@@ -50,6 +51,41 @@ def test_the_sample_site_is_clean_and_regenerates_the_same_bytes(site):
     red, blue = dsgen.preview("one/dsgen.ini", make("shapes.png", "picture")).objects
     assert (red.class_id, [tensor.shape for tensor in red.tensors]) == (0, [(128,)])
     assert (blue.class_id, [child.class_id for child in blue.children]) == (2, [2])
+
+
+SECTIONS = {
+    "thresholds": "[[[thresholds]]]\nred = 0.6",
+    "nvinfer": "[[[nvinfer]]]\nworkspace-size = 900",
+    "reid": "[reid]\nfile = faces.onnx",
+    "broker": "[broker]\nurl = mqtt://host/a",
+    "analytics": "[analytics]\n[[gate]]\nline a = 0,0, 90,90\nzone b = 0,0, 90,0, 90,90",
+    "regions": "[regions]\n[[gate]]\nall = 0,0, 1920,1080",
+    "app": "[app]\n[[osd]]\ntext-size = 18",
+}
+
+
+def test_no_section_is_left_untried():
+    always = {"format", "pipeline", "uris", "models"}
+    assert set(RECIPE) - always <= set(SECTIONS)
+
+
+@pytest.mark.parametrize("syntax", ["txt", "yaml"])
+@pytest.mark.parametrize("section", SECTIONS)
+def test_every_section_generates_validates_and_previews(site, section, syntax):
+    site(SECTIONS[section], f"config_format = {syntax}")
+    assert is_clean()
+    shown = dsgen.preview("dsgen.ini", make("shapes.png", "picture"), "drawn.png")
+    assert sorted(found.label for found in shown.objects) == ["blue", "green", "red"]
+
+
+@pytest.mark.parametrize("release", ["8.0", "9.0", "9.1"])
+def test_a_release_without_a_dla_is_refused(refusal, release):
+    """TensorRT's release notes: 10.7 was the last 10.x with a DLA."""
+    assert "supports no DLA" in refusal("dla = 0", f"deepstream = {release}")
+
+
+def test_a_dla_has_no_fp32(refusal):
+    assert "a DLA has no FP32" in refusal("dla = 0\nprecision = fp32", "deepstream = 7.1")
 
 
 @pytest.mark.parametrize("syntax", ["txt", "yaml"])
@@ -91,7 +127,6 @@ def test_app_hands_on_any_group_and_key(site, syntax):
         ("[broker]\nurl = mqtt://host", "names no topic"),
         ("[broker]\nurl = https://host/a", "no adapter for this protocol"),
         ("[reid]\nfile = blobs.onnx", "[reid]"),
-        ("dla = 0", "DeepStream 9.1 supports no DLA"),
     ],
 )
 def test_a_fault_is_named_with_its_way_out(refusal, more, words):

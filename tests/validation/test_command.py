@@ -153,7 +153,7 @@ def test_the_work_grows_with_the_number_of_configs(folder):
 
 
 def test_the_pre_commit_hook_runs(folder, cli):
-    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    hook, _ = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     command = [*hook["entry"].split()[1:], *hook["args"]]
     assert re.search(hook["files"], folder.config().name)
     assert cli(*command).exit_code == 0

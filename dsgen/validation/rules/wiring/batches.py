@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dsgen.deepstream.topology import MUXERS
 from dsgen.findings import Finding
 from dsgen.validation.rules.infer.hardware import large_frames
-from dsgen.validation.wiring import Wiring
+from dsgen.validation.wiring import InferElement, Wiring
 
 
 def muxer_batch(wiring: Wiring) -> Iterator[Finding]:
@@ -38,7 +38,7 @@ def primary_batch(wiring: Wiring) -> Iterator[Finding]:
         is_forced = engine is not None and engine.batch is not None and engine.batch.min == size
         if frames and size < frames:
             loss = "each batch is split into several slower calls"
-        elif frames and size > frames and not is_forced and own != size and gie.subject:
+        elif frames and size > frames and not is_forced and own != size and _is_unplanned(gie):
             loss = "the engine is tuned for a batch that never comes"
         else:
             continue
@@ -81,3 +81,9 @@ _SOURCES = (
     *("nvarguscamerasrc", "nvv4l2camerasrc", "nvurisrcbin"),
 )
 """Elements whose frames surely have no metadata."""
+
+
+def _is_unplanned(gie: InferElement) -> bool:
+    """`--max-sources` makes a batch for sources that come later."""
+    made = gie.subject and gie.subject.disk.manifest(gie.config.source.folder)
+    return bool(gie.subject) and not (made and made.plan.get("batch") == gie.value("batch-size"))
