@@ -55,7 +55,7 @@ def test_the_sample_site_is_clean_and_regenerates_the_same_bytes(site):
 
 SECTIONS = {
     "thresholds": "[[[thresholds]]]\nred = 0.6",
-    "nvinfer": "[[[nvinfer]]]\nworkspace-size = 900",
+    "nvinfer": "[[[nvinfer]]]\ntopk = 50",
     "reid": "[reid]\nfile = faces.onnx",
     "broker": "[broker]\nurl = mqtt://host/a",
     "analytics": "[analytics]\n[[gate]]\nline a = 0,0, 90,90\nzone b = 0,0, 90,0, 90,90",
