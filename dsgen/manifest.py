@@ -46,6 +46,8 @@ class Manifest:
     engines: Mapping[str, EngineRecord] = field(default_factory=dict)
     pictures: Mapping[str, Any] = field(default_factory=dict)
     """What the user's pictures showed, so that the folder regenerates without them."""
+    measured: Mapping[str, Any] = field(default_factory=dict)
+    """What the reference showed, so that the folder regenerates without running it."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     """What a bundle was made with, so that it regenerates from its own folder."""
     recipe: Mapping[str, str] = field(default_factory=dict)

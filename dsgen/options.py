@@ -159,6 +159,9 @@ class ModelOptions:
     labels: Path | None = _option(
         typed_path, "FILE", "Class names: one a line, joined by `;`, JSON or Ultralytics YAML."
     )
+    reference: str | None = _option(
+        str.strip, "COMMAND", 'Measure how your script feeds the model: "python demo.py {}".'
+    )
     color: Color | None = _choice(Color, "Channel order that the model was trained on.")
     scale: float | None = _option(
         positive, "X", "Training used (pixel * scale - mean) / std. For example 1/255."

@@ -49,8 +49,10 @@ def write_bundle(
     own = lost and out.folder / str(out.origin.plan.get("model") or out.origin.plan.get("engine"))
     with concerning(flags.model):
         recipe = replace(flags, model=own or flags.model).recipe(out.secrets, lost)
+    if flags.model.is_relative_to(out.draft.path):  # an export, which moves in with the rest
+        flags = replace(flags, model=out.folder / flags.model.relative_to(out.draft.path))
     out.settings = flags.stored(out.folder, recipe)
-    result = produce(recipe, Problems(flags.model, at_once=True), out)
+    result = produce(recipe, Problems(out.copied_from.get("", flags.model), at_once=True), out)
     return replace(result, notes=(*result.notes, *notes))
 
 

@@ -1,5 +1,6 @@
 """A new project: its recipe, and the copies of the user's models."""
 
+import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -73,6 +74,8 @@ def copied_model(info: ModelInfo, name: str, keys: Mapping[str, object], out: Pu
     section: Tree = {"file": f"{ORIGINALS}/{name}/{file}", **_as_typed(keys)}
     if keys.get("pictures"):  # they are many, and so stay where they are
         section["pictures"] = path_from(resolved(typed_path(str(keys["pictures"]))), out.folder)
+    if keys.get("reference") and (way := path_from(Path.cwd(), out.folder)) != ".":
+        section["reference"] = f"cd {shlex.quote(way)} && {keys['reference']}"  # from the project
     out.copied_from[name] = info.path
     if info.graph and weights_of(info):
         write_graph(info.graph, out.draft.place(section["file"]))

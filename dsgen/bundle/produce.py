@@ -21,7 +21,8 @@ from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import Pipeline
 from dsgen.plan.wiring import Planner
 from dsgen.prepare.describe import read_model
-from dsgen.prepare.model import PreparedModel, as_it_was, prepare_model
+from dsgen.prepare.measurements import measured_earlier, measured_now
+from dsgen.prepare.model import PreparedModel, as_it_was, needs_the_original, prepare_model
 from dsgen.recipe.fill_secrets import ENV_NAME, SUFFIX, read
 from dsgen.recipe.problems import Problems, header
 from dsgen.recipe.values import ModelRecipe, Recipe
@@ -96,6 +97,9 @@ def _prepared(
     model: ModelRecipe, info: ModelInfo, release: Release, out: Publication
 ) -> PreparedModel:
     intact = out.with_intact_model(model.name)
+    reference = out.references.get(model.name)
+    if model.lost and reference:
+        raise needs_the_original(model.lost)
     if model.lost:
         usable = out.origin if intact or info.engine else None
         return as_it_was(info, model.options, release, usable, model.lost)
@@ -103,7 +107,13 @@ def _prepared(
     shown = earlier.pictures if model.options.pictures or model.name else None
     # The tracker is closed source, so only a swap in the graph can be tested.
     progress, is_reid = out.progress_of(model.name), model.section == ("reid",)
-    return prepare_model(info, model.options, release, progress, intact, shown, is_reid)
+    measured = None
+    with concerning(info.path):
+        if reference:
+            measured = measured_now(info, model.options, reference, progress)
+        elif model.options.reference:
+            measured = measured_earlier(info, model.options, earlier.measured)
+    return prepare_model(info, model.options, release, progress, intact, shown, is_reid, measured)
 
 
 @contextmanager

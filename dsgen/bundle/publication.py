@@ -18,6 +18,7 @@ from dsgen.disk.folders import Draft, drafting, finish_interrupted
 from dsgen.disk.system import stays_inside
 from dsgen.errors import DsgenError, concerning
 from dsgen.findings import Finding
+from dsgen.frameworks.reference import Reference
 from dsgen.manifest import MANIFEST_NAME, Manifest, read_manifest
 from dsgen.masking import has_secret
 from dsgen.model.onnx.write import weights_name
@@ -60,6 +61,8 @@ class Publication:
         self.inputs: list[Path] = []
         """The user's files, which must come through unchanged."""
         self.copied_from: dict[str, Path] = {}
+        self.references: dict[str, Reference] = {}
+        """By model: the commands that the user has asked this run to run."""
         self.private: list[str] = []
         """Until they are published, these hold the text of their templates."""
         self.ignored: list[str] = []

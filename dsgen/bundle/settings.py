@@ -13,6 +13,7 @@ from dsgen.manifest import MANIFEST_NAME, Manifest
 from dsgen.options import OPTION_SPECS, ConfigFormat, ModelOptions, Sink, option_text
 from dsgen.plan.model import CALIBRATION_NAME
 from dsgen.plan.pipeline import SOURCES_NAME
+from dsgen.prepare.measurements import EARLIER
 from dsgen.recipe.fill_secrets import MARK, SUFFIX
 from dsgen.recipe.secrets import Secrets
 from dsgen.recipe.sources import choose_sources, source_with_secrets
@@ -84,6 +85,7 @@ class Flags:
             name: path_from(value, folder) if name in _PATHS else option_text(value)
             for name, value in self.options.given().items()
         }
+        options |= {"reference": EARLIER} if self.options.reference else {}
         named = recipe.sources[: len(self.uris)]
         stored = {
             "model": path_from(self.model, folder),

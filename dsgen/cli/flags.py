@@ -6,6 +6,7 @@ from typing import Any, TypeVar, get_args
 import click
 
 from dsgen.deepstream.releases import release_name
+from dsgen.frameworks.reference import SECONDS
 from dsgen.options import (
     MAX_BATCH,
     OPTION_SPECS,
@@ -89,6 +90,15 @@ engine = choice(
 )
 
 
+reference_timeout = click.option(
+    "--reference-timeout",
+    type=click.FloatRange(1, 86400),
+    default=SECONDS,
+    metavar="SECONDS",
+    help=f"How long the reference may take for one picture (default {SECONDS}).",
+)
+
+
 def of_a_folder(function: F) -> F:
     """What `generate` and `init` both take."""
     sink = choice("--sink", Sink, "Where the video goes (default window).")
@@ -100,7 +110,10 @@ def of_a_folder(function: F) -> F:
         metavar="N",
         help="Make the engine for N streams, so that adding a camera builds nothing.",
     )
-    for flag in reversed((sources, most, source, sink, deepstream, engine, syntax, force, as_json)):
+    help = "The Python that exports weights (default: dsgen's own, then those on the PATH)."
+    python = path("--framework-python", metavar="PATH", help=help)
+    site = sources, most, source, sink, deepstream, engine, syntax
+    for flag in reversed((*site, force, as_json, python, reference_timeout)):
         function = flag(function)
     return function
 

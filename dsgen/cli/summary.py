@@ -79,12 +79,10 @@ def _about_model(bundle: Bundle, dashes: str) -> dict[str, Sequence[str]]:
         for name, decision in decisions.items()
         if decision.is_guess and name != "precision"
     ]
-    if bundle.proof and any(
-        decision.is_guess and decision.origin != "pictures"
-        for name, decision in decisions.items()
-        if name in _PREPROCESSING
-    ):
-        assumed.append(f"these are guesses; labelled pictures can settle them [{dashes}pictures]")
+    if any(decision.is_guess for name, decision in decisions.items() if name in _PREPROCESSING):
+        how = '--reference "python demo.py {}"' if dashes else "reference = python demo.py {}"
+        pictures = f", or labelled pictures can settle them [{dashes}pictures]" * bool(bundle.proof)
+        assumed.append(f"these are guesses; the model's own script measures them [{how}]{pictures}")
     stated = [
         f"{decision.value} ({decision.provenance})"
         for name, decision in decisions.items()

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import click
 
@@ -14,13 +14,6 @@ from dsgen.jobs.validate import validate
 from dsgen.validation.context import Platform
 from dsgen.validation.ignoring import ignored_prefixes
 from dsgen.validation.run import Validation
-
-
-def _mapping(text: str) -> tuple[str, str]:
-    there, _, here = text.partition("=")
-    if not there.startswith("/") or not here:
-        raise ValueError(f"{text!r} is not FROM=TO with an absolute FROM, such as /models=./models")
-    return there, here
 
 
 def _codes(text: str) -> str:
@@ -40,14 +33,9 @@ def _codes(text: str) -> str:
     help="The target's kind (default: what the configs show).",
 )
 @click.option("--skip-files", is_flag=True, help="Judge the configs alone; open no file they name.")
-@click.option(
-    "--map",
-    "mappings",
-    type=_mapping,
-    multiple=True,
-    metavar="FROM=TO",
-    help="Look in TO for what a config has under FROM, such as a container's mount; repeatable.",
-)
+@flags.mappings
+@flags.model_options("reference")
+@flags.reference_timeout
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option(
     "--ignore",
@@ -65,41 +53,21 @@ def _codes(text: str) -> str:
     default="text",
     help="How findings are printed (default text).",
 )
-def command(
-    paths: tuple[Path, ...],
-    deepstream: str | None,
-    platform: Platform | None,
-    skip_files: bool,
-    mappings: tuple[tuple[str, str], ...],
-    strict: bool,
-    ignore: tuple[str, ...],
-    fix: bool,
-    diff: bool,
-    style: str,
-) -> None:
+def command(paths: tuple[Path, ...], strict: bool, diff: bool, style: str, **settings: Any) -> None:
     """Check configs and pipelines against what DeepStream really does.
 
     PATH is a config, a Python, C or C++ program, a script with gst-launch lines, or a folder.
-    No program is run. `dsgen explain CODE` tells more about a finding.
+    No program is run but --reference. `dsgen explain CODE` tells more about a finding.
 
     \b
-    Example:
+    Examples:
       dsgen validate deepstream_app.txt --deepstream 7.1
+      dsgen validate config_infer.txt --reference "python demo.py {}" --fix
     """
     if diff and style != "text":
         raise click.UsageError("--diff prints a diff, so it takes no --format")
     with progress() as report:
-        result = validate(
-            paths,
-            deepstream=deepstream,
-            skip_files=skip_files,
-            path_map=dict(mappings),
-            ignore=ignore,
-            fix=fix,
-            diff=diff,
-            platform=platform,
-            progress=report,
-        )
+        result = validate(paths, diff=diff, progress=report, **settings)
     if diff:
         click.echo(result.diff.encode(errors="surrogateescape"), nl=False)
     else:

@@ -73,6 +73,14 @@ def stop_with_children(child: "subprocess.Popen[Any]") -> None:
     child.kill()
 
 
+def stop_marked(mark: str) -> None:
+    """End each process with this `NAME=value` in its environment, whatever its session."""
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):  # another user's, or it has ended
+            if os.fsencode(mark) in path.read_bytes().split(b"\0"):
+                os.kill(int(path.parent.name), _SIGKILL)
+
+
 def fatal_signal(status: int, program: str) -> str | None:
     """What ended a child process, if not its own exit."""
     if status == -_SIGKILL:

@@ -108,7 +108,7 @@ def identify(evidence: Evidence) -> Identity:
     """What the readings of a model agree on. Runs nothing, and refuses nothing."""
     stated = ultralytics(evidence.metadata)
     fallback = Identity(None, stated.task, stated.classes) if stated else Identity()
-    completed = _completed(evidence)
+    completed = with_likely_sizes(evidence)
     if completed is None:
         return fallback
     clues = Clues(completed, may_run=False)
@@ -141,7 +141,7 @@ def _is_known(tensor: TensorInfo) -> bool:
     return tensor.shape is not None and all(tensor.shape)
 
 
-def _completed(evidence: Evidence) -> Evidence | None:
+def with_likely_sizes(evidence: Evidence) -> Evidence | None:
     """The same model at a trial size, where its dynamic dims follow a usual pattern."""
     shape = evidence.input.shape
     if shape is None or len(shape) != 3 or not evidence.outputs:

@@ -10,7 +10,9 @@ from dsgen.bundle.produce import prepare_models
 from dsgen.bundle.publication import publishing
 from dsgen.bundle.report import Generated
 from dsgen.deepstream.releases import choose_release
-from dsgen.errors import DsgenError
+from dsgen.errors import DsgenError, concerning
+from dsgen.frameworks.reference import SECONDS, Reference
+from dsgen.frameworks.weights import Weights, find_weights
 from dsgen.model.info import ModelInfo
 from dsgen.options import (
     ConfigFormat,
@@ -22,6 +24,7 @@ from dsgen.options import (
 from dsgen.plan.engine_fit import release_of_engine
 from dsgen.plan.parents import choose_parents
 from dsgen.prepare.describe import read_model
+from dsgen.prepare.from_weights import exported
 from dsgen.progress import Progress, silent
 from dsgen.recipe.sources import anchored
 from dsgen.recipe.values import folder_name
@@ -43,6 +46,8 @@ def init(
     settings: Mapping[str, Mapping[str, object]] | None = None,
     engine: EngineMode = "auto",
     force: bool = False,
+    reference_timeout: float = SECONDS,
+    framework_python: StrPath | None = None,
     progress: Progress = silent,
 ) -> Generated:
     """Write a project in which the first model is the primary and the others are secondaries.
@@ -55,12 +60,14 @@ def init(
     uris = [uris] if isinstance(uris, str) else uris
     if not models:
         raise DsgenError("a project needs a model", "name the primary first", folder)
-    infos: dict[str, ModelInfo] = {}
-    release = choose_release(deepstream)
-    for info in (read_model(Path(model)) for model in models):
-        infos[folder_name(info.path.stem, list(map(str.casefold, infos)))] = info
-        release = release_of_engine(info, release)
-    sections = sections_for(list(infos), options or ModelOptions(), settings or {}, folder)
+    given: dict[str, ModelInfo | Weights] = {}
+    release, options = choose_release(deepstream), options or ModelOptions()
+    for path in map(Path, models):
+        found = find_weights(path) or read_model(path)
+        stem = found.name if isinstance(found, Weights) else path.stem
+        given[folder_name(stem, list(map(str.casefold, given)))] = found
+        release = release if isinstance(found, Weights) else release_of_engine(found, release)
+    sections = sections_for(list(given), options, settings or {}, folder)
     pipeline = {
         "deepstream": release.value,
         "sources": sources if uris else sources or 1,
@@ -76,20 +83,31 @@ def init(
             f"stream{n}": out.secrets.lifted(anchored(uri), f"stream{n}")
             for n, uri in enumerate(uris)
         }
-        tree = {name: copied_model(info, name, sections[name], out) for name, info in infos.items()}
+        tree = {}
+        for name, found in given.items():
+            if command := sections[name].get("reference"):
+                with concerning(found.path):
+                    out.references[name] = Reference(str(command), Path(), reference_timeout)
+            if isinstance(found, ModelInfo):
+                tree[name] = copied_model(found, name, sections[name], out)
+                continue
+            own = options if name == next(iter(given)) else ModelOptions()
+            with exported(found, own, framework_python, progress) as info:
+                tree[name] = copied_model(info, name, sections[name], out)
+            out.copied_from[name] = found.path
         recipe, problems = read_new(render_recipe(keys, streams, tree), out)
         prepared = prepare_models(recipe, problems, out)
         problems.check()
         networks = {section[-1]: model.network for section, model in prepared.items()}
         decided = {name: {"parent": parent} for name, parent in choose_parents(networks).items()}
-        for name in list(infos)[1:]:
+        for name in list(given)[1:]:
             if "parent" in tree[name]:
                 decided.pop(name, None)
-            parent = decided[name]["parent"].value if name in decided else next(iter(infos))
+            parent = decided[name]["parent"].value if name in decided else next(iter(given))
             tree[name] = {"file": tree[name]["file"], "parent": parent, **tree[name]}
         result = write_project(render_recipe(keys, streams, tree), out, prepared)
     # From now on the recipe states these, but this run may have guessed them.
-    decided[next(iter(infos))] = {"deepstream": release.shown(f"DeepStream {release.value}")}
+    decided[next(iter(given))] = {"deepstream": release.shown(f"DeepStream {release.value}")}
     bundles = (
         replace(each, decisions={**each.decisions, **decided.get(each.folder.name, {})})
         for each in result.bundles

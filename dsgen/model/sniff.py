@@ -7,8 +7,8 @@ from dsgen.errors import DsgenError, concerning
 
 _ENGINE_MAGICS = (b"ptrt", b"ftrt", b"vtrt")
 _FROM_PYTORCH = (
-    "export it to ONNX first: `yolo export model=FILE format=onnx` for Ultralytics, "
-    "else `torch.onnx.export(model, (example,), 'model.onnx')`"
+    "`dsgen FILE` exports the weights of Ultralytics 8 or later, timm and Hugging Face; export "
+    "others to ONNX first, with `torch.onnx.export(model, (example,), 'model.onnx')`"
 )
 _FROM_TENSORFLOW = "convert it to ONNX first, with `python -m tf2onnx.convert`"
 _MISTAKES = (

@@ -79,6 +79,11 @@ class Preprocessing:
     swaps: bool = False
     """The model takes BGR, but is fed RGB, to which all other fields refer."""
 
+    def __str__(self) -> str:
+        fill = f" with {', '.join(dict.fromkeys(f'{v:g}' for v in self.fill))}" * any(self.fill)
+        levels = "mixed colours" if self.mix else f"{self.color.value}, {self.normalisation.value}"
+        return f"{levels}, {self.resize.value}{fill}"
+
     @property
     def fed_resize(self) -> Resize:
         """What nvinfer itself does."""

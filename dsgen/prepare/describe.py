@@ -1,20 +1,27 @@
 """What a model is, and what stands in DeepStream's way. Nothing is run."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from dsgen.deepstream.releases import NEWEST_KNOWN
-from dsgen.families.clues import Evidence
-from dsgen.families.recognition import Identity, identify
+from dsgen.deepstream.releases import NEWEST_KNOWN, Release
+from dsgen.errors import DsgenError
+from dsgen.families.clues import Clues, Evidence
+from dsgen.families.match import Fit
+from dsgen.families.recognition import Identity, candidates, identify, with_likely_sizes
 from dsgen.graph.dependence import baked_reshapes, shaped_by_data
 from dsgen.model.info import BatchRange, EngineFacts, ModelInfo
 from dsgen.model.layout import as_nchw, find_layout
 from dsgen.model.sniff import model_kind
 from dsgen.model.tensors import Shape, TensorInfo
 from dsgen.options import Layout, ModelOptions, Task
+from dsgen.progress import silent
 from dsgen.sidecars.side_files import read_side_files
+
+if TYPE_CHECKING:
+    from dsgen.plan.spec import Preprocessing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,15 +101,46 @@ def _batch_axis(output: TensorInfo, batch: int | None) -> int | None:
 def _identity(info: ModelInfo, nchw: Shape | None, options: ModelOptions) -> Identity:
     if info.image is None or nchw is None:
         return Identity()
+    return identify(_evidence(info, nchw, options))
+
+
+def known_preprocessing(
+    info: ModelInfo, shape: Shape, release: Release, is_thorough: bool
+) -> "Preprocessing | None":
+    """What `generate` takes for an input of this shape. Unless thorough, nothing is run."""
+    from dsgen.prepare.measurements import measurement_of
+    from dsgen.prepare.preprocessing import choose_preprocessing
+    from dsgen.prepare.recognise import understand
+    from dsgen.prepare.rewrite import batched
+
+    with suppress(DsgenError):
+        if len(shape) == 3 and (layout := find_layout(info)):
+            nchw, measured = as_nchw((None, *shape), layout.value), measurement_of(info, {})
+            options = ModelOptions(height=nchw[2], width=nchw[3])
+            evidence = replace(_evidence(info, nchw, options), measured=measured)
+            if is_thorough:
+                model = batched(info, evidence.side_files, options, release, silent, measured)
+                match, chosen = understand(Clues(model.evidence, may_run=True))
+                return (
+                    chosen
+                    if match.support.fit > Fit.GUESS or not chosen.normalisation.is_guess
+                    else None
+                )
+            if nchw[1] in (1, 3) and (completed := with_likely_sizes(evidence)):
+                clues = Clues(completed, may_run=False)
+                return choose_preprocessing(clues, candidates(clues)[0])
+    return None
+
+
+def _evidence(info: ModelInfo, nchw: Shape, options: ModelOptions) -> Evidence:
+    assert info.image
     outputs = []
     for output in info.outputs:
         axis, shape = _batch_axis(output, (info.image.shape or (None,))[0]), output.shape or ()
         one = output.shape if axis is None else shape[:axis] + shape[axis + 1 :]
         outputs.append(replace(output, shape=one))
     image, side = replace(info.image, shape=nchw[1:]), read_side_files(info.path, options)
-    return identify(
-        Evidence(image, tuple(outputs), info.metadata, info.graph, side, options, NEWEST_KNOWN)
-    )
+    return Evidence(image, tuple(outputs), info.metadata, info.graph, side, options, NEWEST_KNOWN)
 
 
 def _obstacles(

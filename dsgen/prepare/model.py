@@ -23,6 +23,7 @@ from dsgen.model.quantisation import unbuildable
 from dsgen.options import ModelOptions
 from dsgen.plan.spec import Network
 from dsgen.prepare.finish import finish
+from dsgen.prepare.measurements import METADATA_KEY, measurement_of, notes_on
 from dsgen.prepare.recognise import recognise
 from dsgen.prepare.rewrite import BatchedModel, batched
 from dsgen.prepare.tuning_result import TuningResult
@@ -56,11 +57,17 @@ def prepare_model(
     earlier: Manifest | None = None,
     shown: Mapping[str, Any] | None = None,
     feeds_rgb: bool = False,
+    measured: Mapping[str, Any] | None = None,
 ) -> PreparedModel:
     """`earlier` is the manifest of a bundle whose model is intact, and so may be kept.
 
-    `shown` is what pictures showed in an earlier run, as the manifest stores it.
+    `shown` is what pictures showed in an earlier run, and `measured` what the reference did, both
+    as the manifest stores them.
     """
+    measurement = measurement_of(info, measured or {})
+    if info.graph and METADATA_KEY in info.metadata:  # it is not true of the rewritten model
+        rest = {key: value for key, value in info.metadata.items() if key != METADATA_KEY}
+        info = replace(info, metadata=rest, graph=replace(info.graph, metadata=rest))
     side_files = read_side_files(info.path, options)
     beside = (*weights_of(info), *side_files.paths)
     inputs = (info.path, *beside, *filter(None, [options.labels]))
@@ -70,12 +77,12 @@ def prepare_model(
     to_int8 = bool(options.precision == "int8" and is_float and not options.calibration)
     fingerprint = found.fingerprint if found else tuned.fingerprint if tuned else ""
     facts = [[path.name for path in inputs], hashes, settings, fingerprint, fingerprint and to_int8]
-    key = hashlib.sha256(json.dumps([_own_code(), facts]).encode()).hexdigest()
+    key = hashlib.sha256(json.dumps([_own_code(), facts, measured or {}]).encode()).hexdigest()
     is_known = earlier and info.graph and earlier.cache.get("key") == key
     network, graph = _recalled(earlier if is_known else None), None
     if network is None:
         with concerning(info.path):
-            model = batched(info, side_files, options, release, progress)
+            model = batched(info, side_files, options, release, progress, measurement)
             model = replace(model, evidence=replace(model.evidence, feeds_rgb=feeds_rgb))
             network, graph, tuned = _shaped(model, found, tuned, to_int8, progress)
         tuned = tuned and replace(tuned, model_sha256=hashes[0], fingerprint=fingerprint)
@@ -91,6 +98,7 @@ def prepare_model(
         source={"file": info.path.name, "sha256": hashes[0]},
         cache={"key": key, "settings": settings, "beside": names, "network": stored},
         pictures=json.loads(msgspec.json.encode(tuned or {})),
+        measured=measured or {},
     )
     return PreparedModel(network, info, graph, inputs, manifest)
 
@@ -110,11 +118,16 @@ def _shaped(
         from dsgen.prepare.tune import Tuning
 
         tuning = Tuning(model)
-        tuned = tuning.learn(found, progress) if found else tuned or TuningResult()
+        if model.evidence.measured:  # which no search can improve on
+            tuned = TuningResult(calibration=(tuned or TuningResult()).calibration)
+        else:
+            tuned = tuning.learn(found, progress) if found else tuned or TuningResult()
         spec = tuning.spec(tuned)
         sample = readable(found, found.pictures, _FOR_OVERFLOWS) if found else []
     else:
         spec = recognise(model.evidence)
+    if model.evidence.measured:
+        spec = replace(spec, notes=(*notes_on(model, spec.preprocessing), *spec.notes))
     if model.evidence.graph is None:
         return *finish(model, spec), None
     from dsgen.prepare.fp16 import guarded, large_values, with_safe_norms
@@ -161,6 +174,7 @@ def needs_the_original(lost: Path) -> DsgenError:
 
 def _what_shapes_the_model(options: ModelOptions, release: Release) -> str:
     given = {k: v for k, v in options.given().items() if k not in _NOT_IN_THE_MODEL}
+    given |= {"reference": True} if options.reference else {}
     files = [path and path.name for path in (options.labels, options.pictures)]
     return json.dumps([str(release), given, dict(options.decoder or {}), files])
 

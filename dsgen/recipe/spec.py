@@ -56,7 +56,7 @@ _MODEL_SECTIONS: Spec = {
     "class_attrs": {ANY: {ANY: str}},
 }
 _REID_KEYS = """file batch precision calibration pictures width height layout color scale mean std
-    resize"""
+    resize reference"""
 _BY_NAME: Spec = {ANY: {ANY: str}}
 RECIPE: Spec = {
     "format": whole_number(1, 10**6),

@@ -69,8 +69,7 @@ RULES: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     segmentation.built_in_segmentation,
     labels.labels,
     scaling.scale_and_offsets,
-    scaling.exporters_range,
-    scaling.scaled_twice,
+    scaling.preprocessing,
     scaling.mean_file,
 )
 

@@ -1,9 +1,14 @@
 """What is known of the machine that a set-up is judged for."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dsgen.deepstream.project import System
 from dsgen.validation.disk import Disk
+
+if TYPE_CHECKING:
+    from dsgen.model.info import ModelInfo
+    from dsgen.prepare.measure import Measured
 
 Platform = Literal["jetson", "dgpu"]
 
@@ -13,6 +18,8 @@ class Context(NamedTuple):
     release_is_guess: bool
     platform: Platform | None = None
     """As the user named it. The machine at hand says nothing about the target."""
+    measure: "Callable[[ModelInfo], Measured] | None" = None
+    """Runs the user's reference for a model."""
 
 
 def platform_shown_by(system: System) -> Platform | None:

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dsgen.decision import Decision
 from dsgen.deepstream.kinds import is_program, is_recipe
@@ -16,8 +17,9 @@ from dsgen.deepstream.release_choice import Chooser, ReleaseChoice, versions_in_
 from dsgen.deepstream.releases import Release, release_named
 from dsgen.deepstream.syntax.document import Source, has_error
 from dsgen.deepstream.topology import Topology
-from dsgen.errors import DsgenError
+from dsgen.errors import DsgenError, concerning
 from dsgen.findings import Edit, Finding, edit_of
+from dsgen.frameworks.reference import Reference
 from dsgen.progress import Progress, counted, silent
 from dsgen.validation.checks import check_system
 from dsgen.validation.context import Context, Platform
@@ -26,6 +28,10 @@ from dsgen.validation.ignoring import is_waived
 from dsgen.validation.missing import folded, seen_through, shown_mounts
 from dsgen.validation.safe_edits import with_safe_edits
 from dsgen.validation.subject import shown
+
+if TYPE_CHECKING:
+    from dsgen.model.info import ModelInfo
+    from dsgen.prepare.measure import Measured
 
 _MAX_FIX_ROUNDS = 50
 
@@ -70,7 +76,9 @@ class Validator:
         ignore: tuple[str, ...],
         platform: Platform | None,
         progress: Progress,
+        reference: Reference | None = None,
     ) -> None:
+        self._reference, self._measured = reference, list["Measured"]()
         self._recipes = [path for path in paths if is_recipe(path)]
         paths = list(
             dict.fromkeys(path.parent if path in self._recipes else path for path in paths)
@@ -95,6 +103,10 @@ class Validator:
         reader = Reader(lambda _: self._chooser.default.value, path_map, drafts)
         self._progress("looking for configs and programs")
         cases = list(self._cases(read_project(reader, self._paths, self._followed, self._progress)))
+        configs = {i.config.source.real_path for case in cases for i in case.system.instances}
+        if self._reference and len(configs) != 1 and not has_error(reader.findings):
+            cause = f"a reference is for one nvinfer config, and there are {len(configs)}"
+            raise DsgenError(cause, "name the config of the model that the script runs")
         # A config that several set-ups load must go on suiting each of them.
         needed: dict[Path, set[Release]] = defaultdict(set)
         for system, _, choice in cases:
@@ -155,9 +167,21 @@ class Validator:
                 return ReleaseChoice(Decision(release, "side file", "from dsgen.json"), [release])
         return None
 
+    def _measure(self, model: "ModelInfo") -> "Measured":
+        """Once, though the config is checked again after each edit."""
+        from dsgen.frameworks.recording import record
+        from dsgen.prepare.measure import measure
+
+        if self._reference and not self._measured:
+            self._progress("running the reference")
+            with concerning(model.path):
+                self._measured.append(measure(model, partial(record, self._reference)))
+        return self._measured[0]
+
     def _judged(self, case: _Case, needed: Mapping[Path, set[Release]]) -> list[Finding]:
         system, read, (release, _) = case
-        context = Context(self._disk, release.is_guess, self._platform)
+        measure = self._measure if self._reference else None
+        context = Context(self._disk, release.is_guess, self._platform, measure)
         findings = [
             _without_edit_of_a_program(finding)
             for finding in check_system(system, context)

@@ -11,6 +11,7 @@ from dsgen.deepstream.vocabulary import ColorFormat
 from dsgen.findings import Finding, Severity
 from dsgen.model.ops import KEEPS_VALUES
 from dsgen.validation.rules.infer.inputs import geometry_fault
+from dsgen.validation.rules.infer.preprocessing import against_reference, against_what_is_known
 from dsgen.validation.subject import Subject
 
 if TYPE_CHECKING:
@@ -28,22 +29,34 @@ def scale_and_offsets(subject: Subject) -> Iterator[Finding]:
     config, at = subject.config, subject.config.at("offsets")
     scale, offsets = config[_SCALE], config["offsets"]
     channels = 1 if config.color_format == ColorFormat.GRAY else 3
-    if config["input-tensor-from-meta"]:
+    if config["input-tensor-from-meta"] or subject.context.measure:
         return
     if not 0 < scale < math.inf:
         message = f"`{_SCALE}` is {scale:g}, so nvinfer applies neither it nor `offsets`"
         yield config.at(_SCALE).warning("DS712", message, "use 1 to leave the pixels as they are")
-    elif offsets and len(offsets) != channels:
-        if not geometry_fault(subject):
-            message = (
-                f"`offsets` has {len(offsets)} of {channels} values, so nvinfer does not start"
-            )
-            yield at.error("DS710", message, "give one for each channel, joined by `;`")
+    elif offsets and len(offsets) != channels and not geometry_fault(subject):
+        message = f"`offsets` has {len(offsets)} of {channels} values, so nvinfer does not start"
+        yield at.error("DS710", message, "give one for each channel, joined by `;`")
+
+
+def preprocessing(subject: Subject) -> Iterator[Finding]:
+    """The best informed source alone, so that a key is named once."""
+    config = subject.config
+    if config["input-tensor-from-meta"]:
+        if subject.context.measure:
+            message = "nvinfer is given its tensor, so the reference is not compared with anything"
+            yield config.at("input-tensor-from-meta").warning("DS718", message, "leave it out")
+    elif subject.context.measure:
+        yield from against_reference(subject)
     elif not subject.is_derived:
-        yield from _likely_slips(subject, scale, offsets)
+        told = [*_exporters_range(subject), *_scaled_twice(subject)]
+        if not any(scale_and_offsets(subject)):
+            told += _likely_slips(subject, config[_SCALE], config["offsets"])
+            told = told or list(against_what_is_known(subject))
+        yield from told
 
 
-def exporters_range(subject: Subject) -> Iterator[Finding]:
+def _exporters_range(subject: Subject) -> Iterator[Finding]:
     """Every export of Ultralytics' code takes RGB from 0 to 1."""
     config, graph = subject.config, _graph_on_pixels(subject)
     first = _first_nodes(graph) if graph else []
@@ -72,7 +85,7 @@ def exporters_range(subject: Subject) -> Iterator[Finding]:
         yield config.at("model-color-format").warning("DS715", message, "set it to 0")
 
 
-def scaled_twice(subject: Subject) -> Iterator[Finding]:
+def _scaled_twice(subject: Subject) -> Iterator[Finding]:
     graph = _graph_on_pixels(subject)
     if graph is None or not math.isclose(subject.config[_SCALE], 1 / 255, rel_tol=0.1):
         return
@@ -87,10 +100,8 @@ def scaled_twice(subject: Subject) -> Iterator[Finding]:
 
 
 def _graph_on_pixels(subject: Subject) -> "Graph | None":
-    """One that gets the pixels as somebody has typed their preprocessing."""
     graph: Graph | None = getattr(subject.onnx, "graph", None)
-    is_typed = not (subject.is_derived or subject.config["input-tensor-from-meta"])
-    return graph if graph and graph.inputs and is_typed else None
+    return graph if graph and graph.inputs else None
 
 
 def _first_nodes(graph: "Graph") -> "list[Node]":

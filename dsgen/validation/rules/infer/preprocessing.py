@@ -1,0 +1,175 @@
+"""DS717 to DS719: a config's preprocessing against the reference, or else what dsgen knows."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
+
+from dsgen.decision import Decision
+from dsgen.deepstream.infer.config import InferConfig
+from dsgen.findings import Finding, Severity
+from dsgen.model.info import ModelInfo
+from dsgen.validation.subject import Subject
+
+if TYPE_CHECKING:
+    from dsgen.plan.spec import Preprocessing
+    from dsgen.prepare.measure import Measured
+
+_COLOR, _SCALE, _OFFSETS = "model-color-format", "net-scale-factor", "offsets"
+_KEEP, _CENTRE = "maintain-aspect-ratio", "symmetric-padding"
+_ANOTHER_RANGE = 8
+
+
+class Difference(NamedTuple):
+    key: str
+    value: str | None
+    """The right one. None for a key that must go."""
+    what: str
+
+    @property
+    def help(self) -> str:
+        return f"set `{self.key}={self.value}`" if self.value else f"remove `{self.key}`"
+
+
+def differences(config: InferConfig, wanted: "Preprocessing") -> Iterator[Difference]:
+    """Where the channels have different factors, nvinfer's one may be any of them."""
+    from dsgen.recipe.key_table import keys_for, resize_of
+
+    color, levels, fit = wanted.color.value, wanted.normalisation.value, wanted.fed_resize
+    if config.color_format.name.lower() != color:
+        yield Difference(_COLOR, str(int(keys_for("color", color)[_COLOR])), color.upper())
+    if not 0.99 * min(levels.factors) < config[_SCALE] < 1.01 * max(levels.factors):
+        yield Difference(_SCALE, f"{levels.factor:.10g}", str(levels))
+    own = config[_OFFSETS] or (0,) * len(levels.offsets)
+    is_same = len(own) == len(levels.offsets) and math.dist(own, levels.offsets) < 1.5
+    if not is_same and "mean-file" not in config:
+        listed = ";".join(f"{offset:g}" for offset in levels.offsets)
+        yield Difference(_OFFSETS, listed if any(levels.offsets) else None, str(levels))
+    if (resize_of(config) == "stretch") != (fit == "stretch"):
+        what = "a stretched picture" if fit == "stretch" else "a picture in its own proportions"
+        yield Difference(_KEEP, str(int(fit != "stretch")), what)
+    if fit != "stretch" and bool(config[_CENTRE]) != (fit == "letterbox"):
+        what = "padding on both sides" if fit == "letterbox" else "padding right and below"
+        yield Difference(_CENTRE, "1" if fit == "letterbox" else "0", what)
+
+
+def against_reference(subject: Subject) -> Iterator[Finding]:
+    config, measure = subject.config, subject.context.measure
+    if measure is None:
+        return
+    from dsgen.prepare.preprocessing import as_measured
+
+    # A bundle's own model has more in front and behind than the one that the script runs.
+    model = subject.onnx if isinstance(subject.onnx, ModelInfo) else subject.model
+    found = measure(
+        model if model and not subject.is_derived else ModelInfo(config.source.path, (), ())
+    )
+    wanted = as_measured(Decision(found.result.training, "measured"))
+    faults = [*_keys(subject, found, wanted), *_export(subject, found)]
+    yield from faults
+    top = config.source.top
+    for note in found.result.notes:
+        yield top.note("DS718", note, "compare the results on your own pictures")
+    if beyond := _beyond_the_keys(subject, found, wanted):
+        help = "the graph can do it: " + subject.generate_command("--reference", "COMMAND")
+        yield top.finding(beyond[0], "DS718", beyond[1], help)
+    elif not faults:
+        message = "the config feeds the model as the reference does"
+        message += ", and the ONNX file gives its outputs" * (found.export_error is not None)
+        yield top.note("DS717", message, "what remains is the engine or the parser: `dsgen doctor`")
+
+
+def _keys(subject: Subject, found: "Measured", wanted: "Preprocessing") -> Iterator[Finding]:
+    config, size = subject.config, found.result.size
+    faults = list(differences(config, wanted))
+    if not subject.is_derived:  # no key can crop or mix
+        idle = (_KEEP, _CENTRE) * (wanted.resize.value == "crop")
+        idle += (_COLOR, _SCALE, _OFFSETS) * bool(wanted.mix)
+        faults = [fault for fault in faults if fault.key not in idle]
+        if found.has_one_size and config.infer_dims and config.infer_dims[1:] != size:
+            dims = ";".join(map(str, (config.infer_dims[0], *size)))
+            faults.append(Difference("infer-dims", dims, f"{size[1]}x{size[0]} pixels"))
+    for fault in faults:
+        at, message = (
+            config.at(fault.key),
+            f"the reference feeds {fault.what}; `{fault.key}` differs",
+        )
+        severity: Severity = "warning" if fault.key in (_CENTRE, "infer-dims") else "error"
+        if subject.is_derived:
+            help = "run " + subject.generate_command("--reference", "COMMAND")
+            yield at.finding(severity, "DS717", message, help)
+        elif fault.key != _CENTRE or subject.release.pads_both_sides:
+            # Another size needs another engine.
+            edit = subject.edit(fault.key, fault.value) if fault.key != "infer-dims" else None
+            yield at.finding(severity, "DS717", message, fault.help, edit)
+
+
+def _export(subject: Subject, found: "Measured") -> Iterator[Finding]:
+    from dsgen.prepare.measure import SAME
+
+    at, error = subject.config.at("onnx-file"), found.export_error
+    if error is not None and error > SAME:
+        message = f"for the same input, the ONNX file's outputs differ by {error:.0%} from those "
+        message += f"of the reference in {found.runtime}"
+        help = "export again from the weights that the script loads, in eval mode"
+        yield at.error("DS719", message, help if found.runtime == "PyTorch" else "use its file")
+    elif error is None and not subject.is_derived:
+        message = "the outputs were not compared: no ONNX file here gives tensors like the script's"
+        yield at.note("DS719", message, "compare them yourself, with `dsgen preview --tensors`")
+
+
+def _beyond_the_keys(
+    subject: Subject, found: "Measured", wanted: "Preprocessing"
+) -> tuple[Severity, str] | None:
+    levels, is_crop = wanted.normalisation.value, wanted.resize.value == "crop"
+    steps = {
+        "crops the centre": is_crop,
+        "mixes the colours": wanted.mix,
+        f"pads with {', '.join(dict.fromkeys(f'{v:g}' for v in wanted.fill))}": any(wanted.fill),
+        "has a deviation for each channel": levels.channel_factors,
+    }
+    if not (named := " and ".join(step for step, is_done in steps.items() if is_done)):
+        return None
+    if subject.is_derived:
+        made = subject.disk.manifest(subject.config.source.folder)
+        if made and any(decision["origin"] == "measured" for decision in made.decisions):
+            return None
+        return "note", f"the reference {named}, and this bundle was not made from it"
+    plain = replace(
+        wanted,
+        normalisation=replace(wanted.normalisation, value=levels.with_one_factor()),
+        resize=replace(wanted.resize, value="stretch") if is_crop else wanted.resize,
+        fill=(),
+    )
+    effect = "" if wanted.mix else f"; {found.effect_of(plain)}"
+    is_large = wanted.mix or max(levels.factors) > 1.1 * min(levels.factors)
+    return "warning" if is_large else "note", f"the reference {named}, which no key does{effect}"
+
+
+def against_what_is_known(subject: Subject) -> Iterator[Finding]:
+    """What `generate` would take. Of a family's habits, only the range is sure enough to tell."""
+    model, shape, config = subject.onnx, subject.input_shape, subject.config
+    if not (isinstance(model, ModelInfo) and shape) or subject.is_too_large_to_run:
+        return
+    from dsgen.prepare.describe import known_preprocessing
+
+    for is_thorough in (False, True):  # a rewrite and a run take seconds, so they only confirm
+        wanted = known_preprocessing(model, shape, subject.release, is_thorough)
+        if not (faults := list(_sure_faults(config, wanted)) if wanted else []):
+            return
+    yield from faults
+
+
+def _sure_faults(config: InferConfig, wanted: "Preprocessing") -> Iterator[Finding]:
+    factor = wanted.normalisation.value.factor
+    ratio = max(config[_SCALE] / factor, factor / config[_SCALE])
+    for fault in differences(config, wanted):
+        source = wanted.color if fault.key == _COLOR else wanted.normalisation
+        if source.origin in ("family default", "graph"):
+            is_sure = fault.key == _SCALE and ratio > _ANOTHER_RANGE
+        else:
+            is_sure = not source.is_guess and (fault.key != _SCALE or ratio > 1.1)
+        if is_sure and fault.key not in (_KEEP, _CENTRE) and not wanted.mix:
+            message = f"the model takes {fault.what} ({source.provenance}); `{fault.key}` differs"
+            help = f"{fault.help}, or let --reference measure it"
+            yield config.at(fault.key).warning("DS715", message, help)

@@ -1,0 +1,71 @@
+"""`validate --reference`: is it the export or the config?"""
+
+from pathlib import Path
+
+import pytest
+
+import dsgen
+from tests.reference.conftest import save_raw
+from tests.support import noise, read_config, save_model
+
+RIGHT = {
+    "model-color-format": "1",
+    "net-scale-factor": "0.02",
+    "offsets": "10;20;30",
+    "maintain-aspect-ratio": "1",
+    "symmetric-padding": "1",
+}
+WRONG = {
+    "model-color-format": "0",
+    "net-scale-factor": "0.0039",
+    "offsets": "0.485;0.456;0.406",
+    "maintain-aspect-ratio": "0",
+    "symmetric-padding": "0",
+}
+CLASSIFIER = """g (float[N,3,48,64] x) => (float[N,3] y) {
+    c = Conv(x, w) f = Flatten(c) y = Softmax(f) }"""
+FEEDING = "run((padded(0, (0.5, 0.5))[..., ::-1] - (10, 20, 30)) / 50)"
+
+
+def config(model="m.onnx", **keys):
+    plain = {"gie-unique-id": 1, "onnx-file": model, "network-type": 100, "output-tensor-meta": 1}
+    lines = (f"{key}={value}\n" for key, value in (plain | RIGHT | keys).items())
+    Path("c.txt").write_text("[property]\n" + "".join(lines))
+    return "c.txt"
+
+
+def about_the_input(result):
+    return [(f.code, f.severity, f.key) for f in result.findings if f.code.startswith("DS71")]
+
+
+@pytest.mark.parametrize("key", ["model-color-format", "offsets", "maintain-aspect-ratio"])
+def test_the_one_key_that_differs_is_named_with_its_value(script, key):
+    result = dsgen.validate(config(**{key: WRONG[key]}), reference=script(FEEDING))
+    assert about_the_input(result) == [("DS717", "error", key)]
+    assert f"`{key}={RIGHT[key]}`" in next(f.help for f in result.findings if f.code == "DS717")
+
+
+def test_fix_sets_every_key(cli, script):
+    result = cli("validate", config(**WRONG), "--reference", script(FEEDING), "--fix")
+    assert RIGHT.items() <= read_config("c.txt")["property"].items()
+    assert "feeds the model as the reference does, and the ONNX file gives" in result.stdout
+
+
+def test_a_file_with_other_weights_is_named(script):
+    result = dsgen.validate(config(save_raw("other.onnx", seed=1)), reference=script(FEEDING))
+    assert about_the_input(result) == [("DS719", "error", "onnx-file")]
+
+
+def test_what_no_key_does_is_told_with_its_effect(script):
+    result = dsgen.validate(config(), reference=script(FEEDING.replace("0, (", "(114,) * 3, (")))
+    (note,) = (finding for finding in result.findings if finding.code.startswith("DS71"))
+    assert "pads with 114, which no key does; that changes the outputs by" in note.message
+
+
+def test_a_side_file_counts_without_a_reference(script):
+    save_model("m.onnx", CLASSIFIER, w=noise(3, 3, 48, 64))
+    Path("preprocessor_config.json").write_text('{"image_mean": 0.5, "image_std": 0.5}')
+    keys = {"model-color-format": 0, "net-scale-factor": 1 / 127.5, "offsets": "127.5;127.5;127.5"}
+    assert about_the_input(dsgen.validate(config(**keys))) == []
+    faulty = config(**keys | {"net-scale-factor": 1 / 255})
+    assert about_the_input(dsgen.validate(faulty)) == [("DS715", "warning", "net-scale-factor")]
