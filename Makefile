@@ -9,7 +9,7 @@ BINDINGS = tensorrt-bindings==8.6.1 tensorrt-cu12-bindings==10.3.0 \
 # Tests and benchmarks load onnxruntime directly, where dsgen cannot switch this off.
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-torch lint bench clean
 
 demo: $(DEMO_VENV)/installed
 	mkdir -p build
@@ -18,6 +18,15 @@ demo: $(DEMO_VENV)/installed
 
 test: $(VENV)/installed
 	$(VENV)/bin/pytest -n auto
+
+# Weights from Ultralytics, timm and Hugging Face. It downloads PyTorch and four models.
+FRAMEWORK_PYTHON ?= $(abspath $(VENV))/torch/bin/python
+test-torch: $(VENV)/installed $(FRAMEWORK_PYTHON)
+	FRAMEWORK_PYTHON=$(FRAMEWORK_PYTHON) $(VENV)/bin/pytest tests/reference/test_torch.py
+
+$(abspath $(VENV))/torch/bin/python:
+	$(PYTHON) -m venv $(VENV)/torch
+	$@ -m pip install --quiet ultralytics timm transformers onnx || { rm $@; exit 1; }
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .

@@ -41,7 +41,7 @@ def compared(case, truth, network):
     chosen = network.spec.preprocessing
     size = wanted.shape[1:3] if is_last else wanted.shape[2:]
     ours = feeder(chosen, size)(Image.open(case["picture"]).convert("RGB"))
-    ours = ours.transpose(0, 2, 3, 1) if is_last else ours
+    ours = (ours.transpose(0, 2, 3, 1) if is_last else ours).repeat(len(wanted), 0)
     step = (
         abs(np.array(chosen.mix)[:, :3]).sum(1).mean() if chosen.mix else network.spec.levels.factor
     )

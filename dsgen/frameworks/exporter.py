@@ -12,6 +12,8 @@ import socket
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 _OPSET = 17
 _HEADS = ("logits", "pred_boxes", "predicted_depth", "heatmaps")
 _VECTORS = ("image_embeds", "pooler_output", "last_hidden_state")
@@ -39,6 +41,11 @@ def _ultralytics(job: Any) -> Any:
     if not (loader and loader.restricted()):
         cause = "this Ultralytics or PyTorch is too old to load a checkpoint safely"
         raise Refused(cause, "run `pip install -U ultralytics torch`, or `yolo export format=onnx`")
+    # Beyond its own list of layers: a training may have left arrays of numbers among its results.
+    rebuild = np.zeros(0).__reduce__()[0]
+    names = [(rebuild, f"numpy.{core}.multiarray._reconstruct") for core in ("core", "_core")]
+    kinds = [type(np.dtype(code)) for code in "?bBhiqlefd"]
+    importlib.import_module("torch.serialization").add_safe_globals([np.ndarray, *names, *kinds])
     try:
         model = package.YOLO("model.pt")
     except TypeError as error:

@@ -17,6 +17,7 @@ from typing import Any
 _SLOTS = 4  # a model's first inputs and its last one: those between are a warm-up or a timing
 _WINDOW_CALLS = """namedWindow resizeWindow moveWindow destroyWindow destroyAllWindows waitKey
     waitKeyEx pollKey setWindowProperty setWindowTitle createTrackbar setMouseCallback"""
+_MODEL_CALLS = ("predict", "classify", "detect", "estimate", "segment", "recognize")
 _seen: Any = {}
 
 
@@ -48,12 +49,13 @@ def _note(runtime: str, model: str, inputs: Any, outputs: Any) -> None:
 def _wrap(owner: Any, name: str, wrapper: Any) -> None:
     """`wrapper` gets the original first. A class written in C takes no `setattr`."""
     original = getattr(owner, name, None)
-    if original is None or getattr(original, "__module__", "") == __name__:
+    if original is None or hasattr(original, "original"):
         return
 
     def wrapped(*arguments: Any, **keywords: Any) -> Any:
         return wrapper(original, *arguments, **keywords)
 
+    vars(wrapped)["original"] = original
     try:
         setattr(owner, name, wrapped)
     except TypeError:
@@ -114,7 +116,31 @@ def _opencv(module: Any) -> None:
             )
         return outputs
 
-    net = getattr(module, "dnn_Net", None)
+    def set_up(original: Any, model: Any, *a: Any, **k: Any) -> Any:
+        """A `dnn.Model` prepares its picture in C++. A twin without layers shows the result."""
+        if id(model) not in twins:
+            bare = module.dnn_Net()
+            bare.addLayerToPrev("same", "Identity", module.CV_32F, {})
+            bare.setInputsNames(["x"])
+            twins[id(model)] = model, module.dnn_Model(bare)
+        original(twins[id(model)][1], *a, **k)
+        return original(model, *a, **k)
+
+    def use(original: Any, model: Any, frame: Any, *a: Any, **k: Any) -> Any:
+        if id(model) in twins:
+            blob, name = predict(twins[id(model)][1], frame)[0], type(model).__name__
+            _note("OpenCV", f"{name} {id(model)}", {"": blob}, predict(model, frame))
+        return original(model, frame, *a, **k)
+
+    if not hasattr(module, "dnn_Model") or hasattr(module.dnn_Model.predict, "original"):
+        return
+    twins: Any = {}
+    net, predict = module.dnn_Net, module.dnn_Model.predict
+    for name in ("Params", "Size", "Mean", "Scale", "Crop", "SwapRB"):
+        _wrap(module.dnn_Model, "setInput" + name, set_up)
+    for kind in (getattr(module, name) for name in dir(module) if name.endswith("Model")):
+        for name in set(_MODEL_CALLS) & set(vars(kind)) if "dnn" in str(kind) else ():
+            _wrap(kind, name, use)
     _wrap(net, "setInput", set_input)
     _wrap(net, "forward", forward)
     _wrap(module, "imshow", _show)

@@ -16,7 +16,7 @@ from dsgen.frameworks.child import Ending, run_recorded
 from dsgen.frameworks.reference import Reference
 from dsgen.graph.builder import Array
 
-_RUNTIMES = "onnxruntime, OpenCV's `dnn.Net` or PyTorch"
+_RUNTIMES = "onnxruntime, OpenCV's `dnn` or PyTorch"
 ONE_MODEL = "give a script that runs only this model, once, on the whole picture"
 
 

@@ -26,6 +26,7 @@ from dsgen.prepare.solving import SHAPES, Located, as_constant, grid, locate, se
 
 SAME = 0.02
 """Outputs that differ by less, as a share of their spread, are the same: a GPU's FP16 does so."""
+_MOST_CHANNELS = 4
 _OTHER_SHAPE = (1200, 800)
 _SAME_LEVELS = 3.0
 """And more for a small input, where a letterbox may round to another row."""
@@ -79,8 +80,10 @@ def measure(info: ModelInfo, record: Callable[[Image.Image], Recording]) -> Meas
     if _levels_apart(training, check.picture, wanted) > _SAME_LEVELS + 250 / min(size):
         differences = differences or ["it makes another tensor of a further picture"]
     notes = [note for each in (*recordings, check) for note in each.notes][:2]
-    if differences:
-        effect = effect_of(as_measured(Decision(training, "measured")))
+    effect = effect_of(as_measured(Decision(training, "measured")))
+    if not differences:
+        notes.append(f"on a further picture, only nvinfer's way of scaling differs; {effect}")
+    else:
         notes.append(f"nvinfer cannot follow the reference: {', and '.join(differences)}; {effect}")
     has_one_size = bool((grids[0].size == grids[1].size).all())
     if not has_one_size and None in (info.image_shape or (None, None))[1:]:
@@ -110,16 +113,16 @@ def _effect(run: Run | None, wanted: Array, given: Array) -> str:
     change = max((each for each in changes if each is not None), default=None)
     if change is None:
         return "its effect on the outputs is not known"
-    return f"that changes the outputs by {change:.0%} on a test picture"
+    return f"that changes the outputs by {change:.0%} of their spread"
 
 
 def _image_of(call: Call) -> tuple[str, Layout, Array] | None:
     """The input's name and layout, and its first picture as [channels, height, width]."""
     for name, array in sorted(call.inputs.items(), key=lambda item: -item[1].size):
         one = array[0] if array.ndim == 4 and len(array) else array
-        if one.ndim == 3 and one.shape[0] in (1, 3) and min(one.shape[1:]) > 3:
+        if one.ndim == 3 and one.shape[0] <= _MOST_CHANNELS < min(one.shape[1:]):
             return name, "NCHW", one.astype(np.float32)
-        if one.ndim == 3 and one.shape[2] in (1, 3) and min(one.shape[:2]) > 3:
+        if one.ndim == 3 and one.shape[2] <= _MOST_CHANNELS < min(one.shape[:2]):
             return name, "NHWC", one.astype(np.float32).transpose(2, 0, 1)
     return None
 
@@ -189,7 +192,7 @@ def _levels_apart(training: Training, picture: Image.Image, wanted: Array) -> fl
     steps = (
         abs(np.array(training.mix)[:, :3]).sum(1) if training.mix else 1 / np.array(training.std)
     )
-    planes = ((given - wanted) / steps[:, None, None].clip(1e-30)).astype(np.float32)
+    planes = ((given - wanted) / steps[:, None, None].clip(steps.max() / 100)).astype(np.float32)
     coarse = (Image.fromarray(plane).resize((8, 8), Image.Resampling.BOX) for plane in planes)
     return float(np.nan_to_num(np.mean([abs(np.asarray(each)) for each in coarse]), nan=np.inf))
 

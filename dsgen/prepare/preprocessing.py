@@ -30,7 +30,12 @@ def choose_preprocessing(clues: Clues, match: Match) -> Preprocessing:
     in_graph, weighed = _from_graph(clues), None
     if measured := clues.evidence.measured:
         stated, in_graph = Decision(measured.training, "measured", measured.reason), None
-        if measured.training.mix and not {"color", "scale", "mean", "std"} & set(options.given()):
+        if measured.training.mix:
+            if clues.graph is None or {"color", "scale", "mean", "std"} & set(options.given()):
+                cause = "the reference mixes the colours, which neither a flag nor nvinfer can do"
+                raise DsgenError(
+                    cause, "give the ONNX file, without --color, --scale, --mean, --std"
+                )
             return within_reach(as_measured(stated, options.resize), clues, match)
     if stated is default and not (in_graph or options.scale or options.mean or options.std):
         weighed = _from_weights(clues, match)

@@ -44,7 +44,8 @@ class Trial:
             return None
         from dsgen.families.trial import veto
 
-        chosen = self.preprocessing(match)
+        if (chosen := self.preprocessing(match)).mix:
+            return None
         numbers = chosen.normalisation.value
         deviations = tuple(1 / factor for factor in numbers.factors)
         return veto(

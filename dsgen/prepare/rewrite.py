@@ -105,7 +105,8 @@ def _image(
         suggested = Decision(measured.size, "measured", measured.reason)
     assert info.image and shape
     nchw = as_nchw(shape, layout.value)
-    channels = _channels(info.image, nchw, options)
+    mix = measured.training.mix if measured and info.graph else ()
+    channels = len(mix) or _channels(info.image, nchw, options)
     size = choose_size(nchw, options, suggested)
     if info.engine and any(
         own not in (None, d) for own, d in zip(nchw[2:], size.value, strict=True)

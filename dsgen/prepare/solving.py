@@ -141,7 +141,7 @@ def solve(grids: Sequence[Located]) -> tuple[Training, list[str]]:
     )
     rows, left = _linear(colours, values)
     training, differences = _levels(colours, values, rows), []
-    if (left.std(0) > 2 * abs(rows[:, :3]).sum(1)).any():
+    if left.std() > 2 * abs(rows[:, :3]).sum(1).max():
         differences.append("its values follow from more than the pixel, such as the picture's mean")
     error, fit = min(_fits(grids), key=lambda pair: max(pair[0], 1))
     if grids[0].is_mirrored:
@@ -165,7 +165,7 @@ def _levels(colours: Array, values: Array, rows: Array) -> Training:
                 means.append(_short(-constant / factor, error * (1 + abs(constant / factor) / 255)))
                 deviations.append(_short(1 / factor, error / 100 / factor))
             return Training(1, tuple(means), tuple(deviations), color)
-    mix = tuple(tuple(_short(w, 1e-5 * abs(row[:3]).max()) for w in row) for row in rows)
+    mix = tuple(tuple(_short(w, 1e-5 * abs(rows[:, :3]).max()) for w in row) for row in rows)
     return Training(1, (0,) * 3, (1,) * 3, mix=mix)
 
 

@@ -49,6 +49,7 @@ def test_invented_numbers_come_out_and_regenerate_without_the_script(cli, script
         (3, "padded((114, 114, 114), (0.5, 0.5)) / 255"),
         (3, "np.float32(ImageOps.fit(picture, (64, 48), Image.BILINEAR)) - 128"),
         (1, "stretched()[..., 0] / 255"),
+        (4, "np.dstack([stretched(), np.ones((48, 64))])"),
     ],
 )
 def test_what_nvinfer_cannot_do_goes_into_the_graph(cli, script, channels, tensor):
@@ -85,6 +86,16 @@ def test_a_second_input_of_any_name_is_folded(cli, script):
     cli("m.onnx", "-o", "b", "--reference", command, *RAW)
     (tensor,) = dsgen.preview("b/config_infer.txt", "photo.png", tensors=True).tensors
     assert tensor.values == pytest.approx((48, 64), abs=0.03)
+
+
+def test_a_model_class_of_opencv_that_prepares_the_picture_itself(cli, script):
+    pytest.importorskip("cv2")
+    command = script("""import cv2
+model = cv2.dnn.ClassificationModel("m.onnx")
+model.setInputParams(1 / 50, (64, 48), (1, 2, 3))
+model.classify(cv2.imread(sys.argv[1]))""")
+    told = cli("m.onnx", "-o", "b", "--reference", command, *RAW).stdout
+    assert "bgr (measured" in told
 
 
 def test_opencvs_dnn_with_a_warm_up_and_a_window(cli, script):
