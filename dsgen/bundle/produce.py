@@ -149,7 +149,7 @@ def _link_own_files(recipe: Recipe, out: Publication) -> None:
 
 def _offer_files_for_people(pipeline: Pipeline, recipe: str, out: Publication) -> list[str]:
     """Returns notes."""
-    has_secrets = bool(out.private or (out.folder / ENV_NAME).exists())
+    has_secrets = bool(out.private or pipeline.event_broker or (out.folder / ENV_NAME).exists())
     patterns = ignore_patterns([*out.private, *[recipe] * pipeline.has_password])
     out.ignored = patterns if has_secrets else []
     if pipeline.is_project or has_secrets:

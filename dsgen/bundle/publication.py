@@ -166,6 +166,7 @@ class Publication:
             folder=self.folder,
             app_config=self.folder / pipeline.config_name,
             sources=len(pipeline.sources),
+            events=pipeline.events,
             bundles=bundles,
             written=_manifests_last({*written, *saved.values()} - {RECORD_NAME}),
             removed=tuple(removed),

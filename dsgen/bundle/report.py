@@ -54,3 +54,4 @@ class Generated:
     """What the recipe would have to say to make the user's edits of generated files."""
     notes: tuple[str, ...] = ()
     """About the application. Each bundle has its own."""
+    events: bool = False

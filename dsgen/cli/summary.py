@@ -122,4 +122,4 @@ def _next_steps(result: Generated) -> Iterator[str]:
     if result.folder != Path():
         yield f"cd {shlex.quote(str(result.folder))}" + ("   # on the target" if scripts else "")
     yield from scripts
-    yield f"deepstream-app -c {result.app_config.name}"
+    yield "python3 pipeline.py" if result.events else f"deepstream-app -c {result.app_config.name}"

@@ -84,13 +84,16 @@ class Pipeline(Recipe):
         }
         if lines:
             ways = ", ".join(f"`{name}` {direction}" for name, direction in lines)
-            yield f"a line counts one way: {ways}; swap its two points for the other way"
+            what = "events call one way `forward`" if self.events else "a line counts one way"
+            yield f"{what}: {ways}; swap its two points for the other way"
         if self.broker and self.tracker is None:
             yield "without a tracker, the objects in the broker's messages have no track ids"
         if self.broker and self.analytics:
             yield "deepstream-app draws the counts of lines and zones, but does not send them"
-        if self.broker and self.broker.password and not self.broker.has_tls:
-            yield f"this {self.broker.protocol} connection has no TLS, so the network can read it"
+        if self.events:
+            yield "`events` turns on the tracker and pipeline.py; deepstream-app gives no events"
+        if (broker := self.broker or self.event_broker) and broker.password and not broker.has_tls:
+            yield f"this {broker.protocol} connection has no TLS, so the network can read it"
         if self.tracker and self.tracker.reid:
             yield "start deepstream-app in the project's folder: the tracker's paths start there"
 

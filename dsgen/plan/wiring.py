@@ -137,6 +137,9 @@ class Planner:
             if is_used and not primary.finds_objects:
                 cause = f"the primary finds no objects: its task is {primary.task}"
                 self._problems.add((section,), "", cause)
+        if recipe.events and (recipe.tracker_name == "none" or not primary.finds_objects):
+            way_out = "remove `tracker = none`" if primary.finds_objects else "put a detector first"
+            self._problems.add(("pipeline",), "events", f"they need tracks; {way_out}")
         if recipe.broker and not primary.finds_objects and primary.task != "classification":
             cause = f"messages hold objects, and the primary's task is {primary.task}"
             self._problems.add(("broker",), "", cause)
@@ -154,7 +157,7 @@ class Planner:
             return self._with_reid(recipe.reid)
         wants_ids = recipe.broker or recipe.analytics or any(m.interval for m in recipe.models[:1])
         # With tracking ids, nvinfer classifies an object now and then, not in every frame.
-        is_needed = len(recipe.models) > 1 or "tracker" in recipe.app_keys
+        is_needed = len(recipe.models) > 1 or "tracker" in recipe.app_keys or recipe.events
         is_needed |= finds_objects and bool(wants_ids)
         with self._problems.noting(("pipeline",), "tracker"):
             return choose_tracker(name, recipe.release, is_needed)

@@ -1,7 +1,7 @@
 """The message broker to which the application sends its objects. No message quotes its URL."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 from urllib.parse import quote, unquote
@@ -13,6 +13,7 @@ from dsgen.recipe.secrets import Secrets, mark
 
 ADAPTER_NAME, CONVERTER_NAME = "config_broker.txt", "config_messages.txt"
 _LONGEST_FIELD = 250  # the adapters copy into buffers of 255
+_ONLY_FOR_FRAMES = ("every", "sink", "loop-timeout", "set-threaded", "share-connection")
 _URL = re.compile(
     r"(?P<protocol>[a-z0-9+]+)://(?:(?P<user>[^:/]*)(?::(?P<password>[^/]*))?@)?"
     r"(?P<host>[a-z0-9._-]+)(?::(?P<port>[0-9]{1,5}))?(?:/(?P<topic>[^@]*))?",
@@ -72,6 +73,16 @@ def with_account(url: str, secrets: Secrets) -> Broker:
     return replace(broker, user=user, password=broker.password and mark("password", url))
 
 
+def check_sender(broker: Broker, keys: Sequence[str], events: bool) -> None:
+    """With events the script sends, and deepstream-app does not. `broker` is the URL's alone."""
+    if events and broker.protocol != "mqtt":
+        raise DsgenError("events go only by MQTT", "use mqtt://, or no [broker] to print them")
+    if events and (unread := [f"`{key}`" for key in keys if key in _ONLY_FOR_FRAMES]):
+        raise DsgenError(f"events make no use of {', '.join(unread)}", "remove that from [broker]")
+    if broker.has_tls and not events:
+        raise DsgenError("mqtts:// is for events", "write mqtt://; TLS is set in [[adapter]]")
+
+
 def kafka_keys(broker: Broker, given: Mapping[str, str]) -> dict[str, str]:
     """The user's settings with the login, over TLS unless they ask for clear text."""
     login = {"security.protocol": "ssl", "sasl.mechanisms": "PLAIN"}
@@ -98,7 +109,8 @@ def broker_of(url: str) -> Broker:
             "this is not a URL such as mqtt://user:password@host:1883/topic",
             "name one host; in a password write `/` as %2F, and in a topic `@` as %40",
         )
-    protocol = found["protocol"].lower()
+    has_tls = found["protocol"].lower() == "mqtts"
+    protocol = "mqtt" if has_tls else found["protocol"].lower()
     if protocol not in PROTOCOLS:
         help = "start it with kafka://, mqtt://, amqp:// or redis://; TLS is set in [[adapter]]"
         raise DsgenError("DeepStream has no adapter for this protocol", help)
@@ -106,10 +118,11 @@ def broker_of(url: str) -> Broker:
     broker = Broker(
         protocol=protocol,
         host=found["host"],
-        port=int(found["port"] or PROTOCOLS[protocol].port),
+        port=int(found["port"] or (8883 if has_tls else PROTOCOLS[protocol].port)),
         topic=topic.rstrip("/"),
         user=user,
         password=password,
+        adapter_keys={"enable-tls": "1"} if has_tls else {},
     )
     _check_parts(broker)
     return broker

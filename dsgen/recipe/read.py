@@ -40,6 +40,8 @@ def read_recipe(lines: list[str], root: Path, problems: Problems, secrets: Secre
     sources = _sources(pipeline, sections["uris"], can_grow, problems, secrets)
     app_keys = app.groups(sections["app"], sources)
     frame = (pipeline["width"] or FRAME_SIZE[0], pipeline["height"] or FRAME_SIZE[1])
+    events = bool(pipeline["events"])
+    broker = read_broker(sections["broker"], sources, app, events)
     return Recipe(
         deepstream=release,
         root=root,
@@ -49,11 +51,13 @@ def read_recipe(lines: list[str], root: Path, problems: Problems, secrets: Secre
         tracker_name=pipeline["tracker"] or "auto",
         sink=pipeline["output"] or "window",
         encoder=pipeline["encoder"] or "hardware",
-        python_script=bool(pipeline["python_script"]),
+        python_script=events or bool(pipeline["python_script"]),
+        events=events,
+        event_broker=broker if events else None,
         models=models,
         reid=reid,
         tuning=sections["reid"]["tuning"],
-        broker=read_broker(sections["broker"], sources, app, problems),
+        broker=None if events else broker,
         analytics=read_analytics(sections["analytics"], sources, frame, problems),
         regions=read_regions(sections["regions"], sources, frame, problems),
         app_keys=app_keys,

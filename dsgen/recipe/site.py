@@ -8,7 +8,7 @@ from typing import Any
 from dsgen.options import MAX_BATCH, names
 from dsgen.recipe.app import AppChecker
 from dsgen.recipe.areas import AnalyticsConfig, Region, Size, line_of, region_of, zone_of
-from dsgen.recipe.broker import PROTOCOLS, Broker, kafka_keys, with_account
+from dsgen.recipe.broker import PROTOCOLS, Broker, check_sender, kafka_keys, with_account
 from dsgen.recipe.passthrough import folded
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.sources import VideoSource, numbers_of
@@ -21,8 +21,9 @@ _NAME = re.compile(r"\w(?:[\w .-]{0,58}\w)?")
 
 
 def read_broker(
-    keys: Mapping[str, Any], sources: Sequence[VideoSource], app: AppChecker, problems: Problems
+    keys: Mapping[str, Any], sources: Sequence[VideoSource], app: AppChecker, events: bool
 ) -> Broker | None:
+    problems = app.problems
     if keys["url"] is None:
         if any(keys.values()) and not problems.has(("broker",), "url"):
             problems.add(("broker",), "url", "the broker is not named")
@@ -33,7 +34,8 @@ def read_broker(
     with problems.noting(("broker",), "url"):
         broker = with_account(keys["url"], app.secrets)
         known = PROTOCOLS[broker.protocol].keys.split()
-        adapter = {folded(key): v for key, v in keys["adapter"].items()}
+        adapter = {folded(key): v for key, v in keys["adapter"].items()} | dict(broker.adapter_keys)
+        check_sender(broker, [*filter(keys.get, keys), *adapter], events)
         for key in (key for key in adapter if key not in known):
             if key in ("username", "password", "hostname", "port", "topic"):
                 problems.add(("broker", "adapter"), key, "this is a part of `url`")

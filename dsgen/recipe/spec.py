@@ -36,6 +36,7 @@ PIPELINE_KEYS: Mapping[str, Parser] = {
     "keep_order": yes_or_no,
     "config_format": one_of(*get_args(ConfigFormat)),
     "python_script": yes_or_no,
+    "events": yes_or_no,
 }
 MODEL_KEYS: Mapping[str, Parser] = {
     "file": str,

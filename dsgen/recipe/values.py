@@ -77,6 +77,9 @@ class Recipe:
     sink: Sink = "window"
     encoder: Encoder = "hardware"
     python_script: bool = False
+    events: bool = False
+    event_broker: Broker | None = None
+    """The script's. `broker`, which is deepstream-app's, is then None."""
     reid: ModelRecipe | None = None
     tuning: Keys = field(default_factory=dict)
     broker: Broker | None = None

@@ -12,7 +12,7 @@ from dsgen.render.build_script import SCRIPT_NAME
 from dsgen.render.python_script import PYTHON_SCRIPT, render_python_script
 from dsgen.render.templates import render
 
-FILLER_NAME = "fill_secrets.py"
+FILLER_NAME, EVENTS_NAME = "fill_secrets.py", "events.py"
 
 
 def render_project_files(
@@ -41,7 +41,9 @@ def render_project_files(
         for name in ("README.md", "Dockerfile", ".gitignore", ".dockerignore")
         if pipeline.is_project or name.endswith("ignore") or (private and name == "README.md")
     }
-    if private:
+    if pipeline.events:
+        files[EVENTS_NAME] = Path(__file__).with_name(EVENTS_NAME).read_text(encoding="utf-8")
+    if private or pipeline.event_broker:
         files[FILLER_NAME] = Path(fill_secrets.__file__).read_text(encoding="utf-8")
     if pipeline.python_script:
         files[PYTHON_SCRIPT] = render_python_script(pipeline)

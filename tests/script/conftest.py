@@ -4,9 +4,11 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import paho
 import pytest
 
 from dsgen.disk.locks import locked
+from tests.script.mosquitto import Mosquitto
 from tests.support import ROOT
 
 HERE = Path(__file__).parent
@@ -44,24 +46,64 @@ def gstreamer():
 
 
 @pytest.fixture
-def run_script(gstreamer, tmp_path):
-    """Run a project's pipeline.py from another folder. `found` is what each model is to find."""
+def start_script(gstreamer, tmp_path):
+    """Start a project's pipeline.py from another folder. `found` is what each model is to find."""
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/paho").symlink_to(Path(paho.__file__).parent)
+    started = []
 
-    def run(script, found):
+    def start(script, found):
         scene, log = tmp_path / "found.json", tmp_path / "elements.json"
         scene.write_text(json.dumps(found))
         release = json.loads(Path(script).with_name("dsgen.json").read_text())["deepstream"]
         env = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
-        done = subprocess.run(
-            [gstreamer, "-B", HERE / "standins/run.py", Path(script).resolve(), scene, log],
-            capture_output=True,
-            text=True,
-            cwd="/",
-            env=env | {"STANDIN_RELEASE": release},
-            timeout=120,
-        )
-        done.frames = [json.loads(line) for line in done.stdout.splitlines()]
-        done.elements = json.loads(log.read_text()) if log.exists() else None
-        return done
+        env |= {"STANDIN_RELEASE": release, "STANDIN_PAHO": str(tmp_path / "site")}
+        command = [gstreamer, "-B", HERE / "standins/run.py", Path(script).resolve(), scene, log]
+        with (tmp_path / "stdout").open("w") as out, (tmp_path / "stderr").open("w") as errors:
+            started.append(subprocess.Popen(command, stdout=out, stderr=errors, cwd="/", env=env))
+        return Run(started[-1], tmp_path)
 
-    return run
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+class Run:
+    def __init__(self, process, folder):
+        self._process, self._folder = process, folder
+
+    def finish(self, signal=None):
+        if signal:
+            self._process.send_signal(signal)
+        self.returncode = self._process.wait(120)
+        return self
+
+    @property
+    def frames(self):
+        """Or events: the whole lines so far."""
+        return [json.loads(x) for x in (self._folder / "stdout").read_text().split("\n")[:-1]]
+
+    @property
+    def stderr(self):
+        return (self._folder / "stderr").read_text()
+
+    @property
+    def elements(self):
+        return json.loads((self._folder / "elements.json").read_text())
+
+
+@pytest.fixture
+def run_script(start_script):
+    return lambda script, found: start_script(script, found).finish()
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    """A real broker on loopback. It has not been started."""
+    program = shutil.which("mosquitto", path=os.environ["PATH"] + ":/usr/sbin")
+    if not (program and shutil.which("mosquitto_passwd")):
+        pytest.skip("install mosquitto")
+    broker = Mosquitto(program, tmp_path / "mosquitto")
+    yield broker
+    broker.close()

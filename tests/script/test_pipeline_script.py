@@ -1,6 +1,7 @@
 """pipeline.py under real GStreamer, with stand-ins; nothing here has met DeepStream itself."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -167,12 +168,15 @@ def test_a_tracker_s_library_in_the_project_s_folder_is_named_as_a_path(run_scri
     assert settings["nvtracker"]["ll-lib-file"] == "./libmine.so"
 
 
-@pytest.mark.parametrize(("release", "words"), [("6.3", "not found"), ("9.1", "no frame")])
-def test_a_source_that_cannot_be_read_is_an_error(run_script, release, words):
+@pytest.mark.parametrize("release", ["6.3", "9.1"])
+def test_a_missing_file_is_an_error_once_the_others_have_played(run_script, release):
     generate(SITE.format(release=release))
-    Path("clips/two.y4m").unlink()
-    done = run_script("pipeline.py", FOUND)
-    assert (done.returncode, words in done.stderr.lower()) == (1, True), done.stderr
+    for name, others in (("it's #1", ["yard"]), ("two", [])):
+        Path(f"clips/{name}.y4m").unlink()
+        done = run_script("pipeline.py", FOUND)
+        assert done.returncode == 1
+        assert re.search("^gate: .*not found", done.stderr, re.MULTILINE), done.stderr
+        assert [frame["source"] for frame in done.frames] == others
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from structs import RELEASE, Struct
 _FIELDS = {
     "GList": "data next",
     "NvDsBatchMeta": "frame_meta_list",
-    "NvDsFrameMeta": "pad_index frame_num obj_meta_list frame_user_meta_list",
+    "NvDsFrameMeta": "pad_index frame_num buf_pts obj_meta_list frame_user_meta_list",
     "NvDsObjectMeta": """parent unique_component_id class_id object_id confidence obj_label
         rect_params mask_params classifier_meta_list obj_user_meta_list""",
     "NvOSD_RectParams": "left top width height",

@@ -102,6 +102,7 @@ def _frame(meta):
     return Fields(
         pad_index=meta.pad_index,
         frame_number=meta.frame_num,
+        buffer_pts=meta.buf_pts,
         object_items=_items(_object, each(meta.obj_meta_list)),
         tensor_items=_tensor_items(meta.frame_user_meta_list),
         nvdsanalytics_frame_items=_user_items(

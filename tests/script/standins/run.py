@@ -141,6 +141,7 @@ class UriSource(Gst.Bin):
         self.decoder.connect("pad-added", self.on_pad)
         self.decoder.connect("deep-element-added", self.on_element)
         self.add(self.decoder)
+        self.set_property("async-handling", True)
 
     def do_set_property(self, spec, value):
         self.settings[spec.name] = value
@@ -155,6 +156,33 @@ class UriSource(Gst.Bin):
 
 
 Gst.Element.register(None, "nvurisrcbin", Gst.Rank.NONE, UriSource)
+
+
+class Camera(Gst.Bin, Gst.URIHandler):
+    """rtsp://any/error-after=3 gives live frames through an `identity` with that property."""
+
+    __gstmetadata__ = ("camera", "Source", "a stand-in", "dsgen's tests")
+    __protocols__ = ("rtsp",)
+    __uritype__ = Gst.URIType.SRC
+
+    def __init__(self):
+        super().__init__()
+        self.settings = {}
+        MADE.append(self)
+
+    def do_get_uri(self):
+        return self.uri
+
+    def do_set_uri(self, uri):
+        self.uri = uri
+        text = f"videotestsrc is-live=1 ! video/x-raw{SIZE} ! identity {uri.rpartition('/')[2]}"
+        inner = Gst.parse_bin_from_description(text, True)
+        self.add(inner)
+        self.add_pad(Gst.GhostPad.new("src", inner.get_static_pad("src")))
+        return True
+
+
+Gst.Element.register(None, "camera", Gst.Rank.PRIMARY + 1, Camera)
 
 
 @element("nvvideoconvert", f"video/x-raw; {IN_GPU}", numbers="gpu-id")
@@ -187,6 +215,7 @@ class Muxer:
             self.counts[source] = number = self.counts.get(source, -1) + 1
             lists = {"obj_meta_list": None, "frame_user_meta_list": None}
             frame = Struct("NvDsFrameMeta", pad_index=source, frame_num=number, **lists)
+            frame.buf_pts = number * Gst.SECOND // 30
             self.kept.append(buffer)  # so that no other gets its address
             structs.BATCHES[hash(buffer)] = batch = Struct("NvDsBatchMeta", frame_meta_list=None)
             prepend(batch, "frame_meta_list", frame)
@@ -212,8 +241,10 @@ def tensors(number, layers):
     )
 
 
-def detected(number, found, parent):
+def detected(number, found, parent, frame_number=0):
     left, top, right, bottom = found["box"]
+    down = found.get("falls", 0) * frame_number
+    top, bottom = top + down, bottom + down
     mask = found.get("mask", [])
     return Struct(
         "NvDsObjectMeta",
@@ -251,7 +282,7 @@ class Infer:
             ]
         for parent in parents:
             for one in reversed(found.get("objects", [])):
-                prepend(frame, "obj_meta_list", detected(number, one, parent))
+                prepend(frame, "obj_meta_list", detected(number, one, parent, frame.frame_num))
             if "label" in found:
                 if not parent:  # the label of a whole frame goes to an object of no class
                     whole = {"class": -1, "label": "", "confidence": 0, "box": [0, 0, 16, 16]}
@@ -300,6 +331,11 @@ INSTALLED = Path(SCRIPT).with_name("Dockerfile").read_text()
 for module in ("torch", "torch.utils", "torch.utils.dlpack"):
     sys.modules[module] = Fields(from_dlpack=from_dlpack) if " torch" in INSTALLED else None
 sys.modules["pyds" if "pyservicemaker" in INSTALLED else "pyservicemaker"] = None
+if "paho-mqtt" in INSTALLED:
+    sys.path.append(os.environ["STANDIN_PAHO"])
+else:
+    sys.modules["paho"] = None
+sys.path.insert(0, str(Path(SCRIPT).parent))  # as Python does for a script
 
 try:
     runpy.run_path(SCRIPT, run_name="__main__")
