@@ -12,6 +12,7 @@ from dsgen.errors import DsgenError, near_match
 
 MAX_SIDE = 16384
 MAX_BATCH = 1024  # nvinfer's own limit
+MAX_TILES = 64
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -19,6 +20,7 @@ Layout = Literal["NCHW", "NHWC"]
 Precision = Literal["fp16", "fp32", "int8"]
 Color = Literal["rgb", "bgr", "gray"]
 Resize = Literal["stretch", "letterbox", "letterbox-top-left", "crop"]
+Align = Literal["face", "corners", "no"]
 BoxFormat = Literal["xyxy", "yxyx", "cxcywh"]
 EngineMode = Literal["auto", "require", "skip"]
 ConfigFormat = Literal["txt", "yaml"]
@@ -120,6 +122,24 @@ def names(text: str) -> tuple[str, ...]:
     return tuple(filter(None, (re.sub(r"^([\"'])(.*)\1$", r"\2", i.strip()) for i in items)))
 
 
+def tile_layout(text: str) -> str:
+    found = re.fullmatch(r"\s*([0-9]{1,4})\s*[xX\u00d7*,]\s*([0-9]{1,4})\s*", text)
+    if not found or not 2 <= int(found[1]) * int(found[2]) <= MAX_TILES:
+        raise ValueError(f"{text!r} is not columns x rows such as 4x3, with 2 to {MAX_TILES} tiles")
+    return f"{int(found[1])}x{int(found[2])}"
+
+
+def merged_classes(text: str) -> dict[str, tuple[str, ...]]:
+    """A line for each new class."""
+    merged: dict[str, tuple[str, ...]] = {}
+    for line in text.split("\n"):
+        name, _, members = (part.strip() for part in line.partition("="))
+        if not (name and names(members)):
+            raise ValueError(f"{line!r} is not NAME=CLASS,CLASS such as vehicle=car,truck")
+        merged[name] = (*merged.get(name, ()), *names(members))
+    return merged
+
+
 @dataclass(frozen=True)
 class OptionSpec:
     parse: Callable[[str], object]
@@ -130,7 +150,7 @@ class OptionSpec:
 
 
 def _option(parse: Callable[[str], object], metavar: str, help: str) -> Any:
-    return field(default=None, metadata={"spec": OptionSpec(parse, metavar, help)})
+    return field(default=None, hash=False, metadata={"spec": OptionSpec(parse, metavar, help)})
 
 
 def _choice(literal: object, help: str) -> Any:
@@ -182,6 +202,13 @@ class ModelOptions:
     keep: tuple[str, ...] | None = _option(
         names, "CLASS,...", "The only classes that a detector reports, by name or number."
     )
+    merge: Mapping[str, tuple[str, ...]] | None = _option(
+        merged_classes, "NAME=CLASS,...", "Make one class of several, before NMS; repeatable."
+    )
+    tiles: str | None = _option(
+        tile_layout, "CxR", "Find small objects in overlapping tiles: columns x rows, such as 4x3."
+    )
+    align: Align | None = _choice(Align, "Straighten a secondary's crop by its parent's landmarks.")
     pictures: Path | None = _option(
         typed_path, "DIR", "Your own pictures, to find the preprocessing and to calibrate INT8."
     )
@@ -211,6 +238,8 @@ OPTION_SPECS: Mapping[str, OptionSpec] = {
 
 def option_text(value: object) -> str:
     """An option's value as a user would type it."""
+    if isinstance(value, Mapping):
+        return "\n".join(f"{name}={option_text(inner)}" for name, inner in value.items())
     if not isinstance(value, tuple | list):
         return str(value)
     items = list(map(str, value))

@@ -21,8 +21,15 @@ from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import Pipeline
 from dsgen.plan.wiring import Planner
 from dsgen.prepare.describe import read_model
+from dsgen.prepare.enclose import Role
 from dsgen.prepare.measurements import measured_earlier, measured_now
-from dsgen.prepare.model import PreparedModel, as_it_was, needs_the_original, prepare_model
+from dsgen.prepare.model import (
+    PreparedModel,
+    as_it_was,
+    as_parent,
+    needs_the_original,
+    prepare_model,
+)
 from dsgen.recipe.fill_secrets import ENV_NAME, SUFFIX, read
 from dsgen.recipe.problems import Problems, header
 from dsgen.recipe.values import ModelRecipe, Recipe
@@ -36,8 +43,8 @@ Prepared = Mapping[tuple[str, ...], PreparedModel]
 def produce(
     recipe: Recipe, problems: Problems, out: Publication, prepared: Prepared | None = None
 ) -> Generated:
-    """`prepared` spares the first step, for a caller that has taken it."""
-    prepared = prepare_models(recipe, problems, out) if prepared is None else prepared
+    """`prepared` has the models that the caller has prepared already."""
+    prepared = prepare_models(recipe, problems, out, prepared)
     for model in prepared.values():
         recipe = replace(recipe, deepstream=release_of_engine(model.info, recipe.deepstream))
     networks = {section: model.network for section, model in prepared.items()}
@@ -74,27 +81,45 @@ def produce(
     return replace(result, recipe=path, recipe_lines=lines, notes=(*result.notes, *notes))
 
 
-def prepare_models(recipe: Recipe, problems: Problems, out: Publication) -> Prepared:
+def prepare_models(
+    recipe: Recipe, problems: Problems, out: Publication, known: Prepared | None = None
+) -> Prepared:
     """Those that can be prepared. All that is quick to check comes first."""
-    infos, prepared = {}, {}
+    infos, prepared = {}, dict(known or {})
     models = {model.section: model for model in (*recipe.models, recipe.reid) if model}
     for section, model in models.items():
         with _about(model, problems, out):
             if model.file:
-                infos[section] = info = read_model(model.file)
+                info = prepared[section].info if section in prepared else read_model(model.file)
+                infos[section] = info
                 recipe = replace(recipe, deepstream=release_of_engine(info, recipe.deepstream))
     check_release(recipe, problems)
     if any(info.graph for info in infos.values()):
         with concerning(problems.path):
             Builds(out.engine, recipe.release).check_possible()
-    for section, info in infos.items():
-        with _about(models[section], problems, out):
-            prepared[section] = _prepared(models[section], info, recipe.release, out)
+    for section, model in ((s, models[s]) for s in infos if s not in prepared):
+        above = ("models", model.parent or "")
+        if model.parent and model.options.align and above in infos and above not in prepared:
+            continue  # the parent's fault is told
+        parent = None
+        if above in prepared:
+            parent = as_parent(above[1], prepared[above], models[above].options, recipe.release)
+        earlier = out.earlier(model.name).decisions
+        place = Role(
+            recipe.frame_size,
+            is_primary=model is recipe.models[0] if recipe.models else True,
+            parent=parent,
+            was_unaligned=bool(earlier) and all(each["name"] != "align" for each in earlier),
+            # The tracker is closed source, so only a swap in the graph can be tested.
+            feeds_rgb=section == ("reid",),
+        )
+        with _about(model, problems, out):
+            prepared[section] = _prepared(model, infos[section], recipe.release, place, out)
     return prepared
 
 
 def _prepared(
-    model: ModelRecipe, info: ModelInfo, release: Release, out: Publication
+    model: ModelRecipe, info: ModelInfo, release: Release, place: Role, out: Publication
 ) -> PreparedModel:
     intact = out.with_intact_model(model.name)
     reference = out.references.get(model.name)
@@ -105,15 +130,13 @@ def _prepared(
         return as_it_was(info, model.options, release, usable, model.lost)
     earlier = out.origin if out.origin.files else out.earlier(model.name)
     shown = earlier.pictures if model.options.pictures or model.name else None
-    # The tracker is closed source, so only a swap in the graph can be tested.
-    progress, is_reid = out.progress_of(model.name), model.section == ("reid",)
-    measured = None
+    progress, measured = out.progress_of(model.name), None
     with concerning(info.path):
         if reference:
             measured = measured_now(info, model.options, reference, progress)
         elif model.options.reference:
             measured = measured_earlier(info, model.options, earlier.measured)
-    return prepare_model(info, model.options, release, progress, intact, shown, is_reid, measured)
+    return prepare_model(info, model.options, release, progress, intact, shown, place, measured)
 
 
 @contextmanager

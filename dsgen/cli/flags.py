@@ -14,6 +14,7 @@ from dsgen.options import (
     EngineMode,
     ModelOptions,
     Sink,
+    option_text,
     typed_path,
 )
 
@@ -127,10 +128,16 @@ def model_options(*names: str) -> Callable[[F], F]:
             flag = "--" + name.replace("_", "-")
             kind: dict[str, Any] = {"type": spec.parse, "metavar": spec.metavar}
             kind = kind if spec.metavar else {"is_flag": True, "default": None}
+            if name == "merge":
+                kind |= {"multiple": True, "callback": _all_merges}
             function = click.option(flag, help=spec.help, **kind)(function)
         return function
 
     return decorate
+
+
+def _all_merges(context: click.Context, flag: click.Parameter, given: Any) -> str | None:
+    return "\n".join(map(option_text, given)) or None
 
 
 def take_model_options(settings: dict[str, Any]) -> ModelOptions:

@@ -43,6 +43,8 @@ class BoxDecoder:
     """None where the picture fills the input."""
     wanted: tuple[bool, ...] = ()
     """For each class, whether it is reported. Empty for all."""
+    new_ids: tuple[int, ...] = ()
+    """For each of the model's classes, where some are merged. `wanted` goes by these."""
 
     @property
     def kept(self) -> int:
@@ -77,6 +79,10 @@ class BoxDecoder:
     def append(self, b: "Builder") -> Mapping[str, TensorInfo]:
         source, final, tables = self.source, self.result, Tables(b)
         boxes, scores, classes = self.candidates(b, tables)
+        if self.new_ids:
+            known = b.op("Min", b.op("Relu", classes), b.constant([[[len(self.new_ids)]]]))
+            ids = b.constant([*self.new_ids, max(self.new_ids) + 1])
+            classes = b.op("Gather", ids, b.cast(known, "int32"))
         if self.wanted:
             known = b.op("Min", b.op("Relu", classes), b.constant([[[len(self.wanted)]]]))
             factors = b.op("Gather", b.constant([*self.wanted, 0]), b.cast(known, "int32"))
@@ -88,8 +94,8 @@ class BoxDecoder:
         if self.kept < source.rows:
             scores, order = b.multi("TopK", [scores, b.ints([self.kept])], 2, axis=1)
             order = b.unsqueeze(order, [2])
-            boxes, classes = _picked(b, boxes, order, 4), _picked(b, classes, order, 1)
-            extras = _picked(b, extras, order, more.count) if more else ""
+            boxes, classes = picked(b, boxes, order, 4), picked(b, classes, order, 1)
+            extras = picked(b, extras, order, more.count) if more else ""
         whole, area = boxes, self._area(b)
         if isinstance(source.extras, Angle):
             boxes, extras = self._turned_inside(b, boxes, extras, area)
@@ -267,7 +273,7 @@ class BoxDecoder:
         return b.cast(b.op("Less", places, limit), "float32")
 
 
-def _picked(b: "Builder", table: str, order: str, fields: int) -> str:
+def picked(b: "Builder", table: str, order: str, fields: int) -> str:
     indices = order if fields == 1 else b.op("Tile", order, b.ints([1, 1, fields]))
     return b.op("GatherElements", table, indices, axis=1)
 

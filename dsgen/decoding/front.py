@@ -6,6 +6,7 @@ Each takes the tensor that nvinfer gives, already in the model's units, as [batc
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dsgen.decoding.edges import Padding, picture_area
 from dsgen.graph.builder import Array, Builder
@@ -53,10 +54,25 @@ def covered(
     return b.op("MatMul", b.op("MatMul", matrices[0], x), b.transpose(matrices[1], (0, 1, 3, 2)))
 
 
-def mixed(b: Builder, x: str, rows: Sequence[Sequence[float]]) -> str:
-    """Each of the model's channels from a row of three weights and a constant."""
+def placed(
+    b: Builder, x: str, size: ArrayLike, start: ArrayLike, room: ArrayLike, black: Sequence[float]
+) -> str:
+    """Scaled to `size`, and put at `start` in a black picture of the size `room`."""
+    sizes = b.concat([b.slice(b.op("Shape", x), 0, 0, 2), b.ints(size)], 0)
+    unused, level = (
+        b.constant([]) if b.opset < 13 else "",
+        b.constant(np.reshape(black, (-1, 1, 1))),
+    )
+    scaled = b.op("Resize", x, unused, unused, sizes, mode="linear")
+    if not (pads := np.hstack([0, 0, start, 0, 0, np.subtract(room, size) - start])).any():
+        return scaled
+    return b.op("Add", b.op("Pad", b.op("Sub", scaled, level), b.ints(pads)), level)
+
+
+def mixed(b: Builder, x: str, rows: ArrayLike) -> str:
+    """Each of the model's channels from a row of weights and a constant."""
     table = np.array(rows)
-    return b.op("Conv", x, b.constant(table[:, :3, None, None]), b.constant(table[:, 3]))
+    return b.op("Conv", x, b.constant(table[:, :-1, None, None]), b.constant(table[:, -1]))
 
 
 def swapped(b: Builder, x: str) -> str:

@@ -65,12 +65,16 @@ class Request:
     padding: Padding | None = None
     wanted: tuple[bool, ...] = ()
     """For each class of a detector, whether it is reported. Empty for all."""
+    new_ids: tuple[int, ...] = ()
+    """For each of the model's classes, where some are merged."""
 
 
 def choose_route(request: Request) -> Route:
     meaning, labels = request.meaning, request.labels
     stock = PARSERS.get(request.stock or "")
-    if stock and (stock.misfit(request.outputs) or not stock.ships_with(request.release)):
+    if stock and (
+        stock.misfit(request.outputs) or not stock.ships_with(request.release) or request.new_ids
+    ):
         request = replace(request, stock=None)
     if isinstance(meaning, Boxes):
         route = _boxes(request, meaning, len(labels[0]))
@@ -133,7 +137,9 @@ def _boxes(request: Request, boxes: Boxes, classes: int) -> Route:
     is_plain = boxes.extras is None or has_landmarks
     base = _objects(request, classes, clusters=suppresses and is_plain)
     size = (request.height, request.width)
-    decoding = BoxDecoder(boxes, *size, request.release, request.padding, request.wanted)
+    decoding = BoxDecoder(
+        boxes, *size, request.release, request.padding, request.wanted, request.new_ids
+    )
     decoder, notes = None, []
     if request.stock and isinstance(boxes.extras, Angle) and request.has_graph:
         note = "the stock parser's NMS ignores the angle; --iou gives one that does not"

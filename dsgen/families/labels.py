@@ -52,20 +52,43 @@ def wanted_classes(keep: Sequence[str] | None, match: Match, labels: Names) -> t
         raise DsgenError(cause, "leave it out", option="keep")
     if not keep:
         raise DsgenError("--keep names no class", "name one, or leave it out", option="keep")
-    names, kept = labels[0], set()
-    for typed in keep:
-        found = [n for n, name in enumerate(names) if name == typed]
-        found = found or [n for n, name in enumerate(names) if name.casefold() == typed.casefold()]
-        found = found or [n for n in range(len(names)) if str(n) == typed]
-        if not found:
-            near = near_match(typed, names)
-            raise DsgenError(
-                f"the model has no class {typed!r}" + (f"; did you mean {near!r}?" if near else ""),
-                f"give --keep names from the labels, or numbers from 0 to {len(names) - 1}",
-                option="keep",
-            )
-        kept.update(found)
-    return tuple(n in kept for n in range(len(names)))
+    kept = {number for typed in keep for number in _numbers(typed, labels[0], "keep")}
+    return tuple(n in kept for n in range(len(labels[0])))
+
+
+def merged(
+    clues: Clues, match: Match, labels: Decision[Names]
+) -> tuple[Decision[Names], tuple[int, ...]]:
+    """The names after `--merge`, and each class's new id. A class stands at its first member."""
+    if not (merges := clues.options.merge):
+        return labels, ()
+    if not (isinstance(match.meaning, Boxes) and clues.graph):
+        cause = "--merge is for an ONNX file whose boxes dsgen decodes"
+        raise DsgenError(cause, "leave it out", option="merge")
+    names, into = labels.value[0], dict[int, str]()
+    for name, members in merges.items():
+        for number in (n for typed in members for n in _numbers(typed, names, "merge")):
+            if into.setdefault(number, name) != name:
+                cause = f"{names[number]!r} is merged into both {into[number]!r} and {name!r}"
+                raise DsgenError(cause, "name it once", option="merge")
+    # A class that has the new name already is one of its members.
+    keys = [into.get(n, name if name in merges else n) for n, name in enumerate(names)]
+    order = list(dict.fromkeys(keys))
+    new = tuple(key if isinstance(key, str) else names[key] for key in order)
+    return _writable(replace(labels, value=(new,)))[0], tuple(map(order.index, keys))
+
+
+def _numbers(typed: str, names: Sequence[str], option: str) -> list[int]:
+    found = [n for n, name in enumerate(names) if name == typed]
+    found = found or [n for n, name in enumerate(names) if name.casefold() == typed.casefold()]
+    if found := found or [n for n in range(len(names)) if str(n) == typed]:
+        return found
+    near = near_match(typed, names)
+    raise DsgenError(
+        f"the model has no class {typed!r}" + (f"; did you mean {near!r}?" if near else ""),
+        f"give --{option} names from the labels, or numbers from 0 to {len(names) - 1}",
+        option=option,
+    )
 
 
 def fitted(source: LabelSource, match: Match) -> Names | None:

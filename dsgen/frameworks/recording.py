@@ -21,7 +21,7 @@ ONE_MODEL = "give a script that runs only this model, once, on the whole picture
 
 
 @dataclass(frozen=True)
-class Call:
+class ModelCall:
     runtime: str
     model: str
     inputs: Mapping[str, Array]
@@ -32,7 +32,7 @@ class Call:
 class Recording:
     picture: Image.Image
     """As it was in the file."""
-    calls: tuple[Call, ...]
+    calls: tuple[ModelCall, ...]
     ending: Ending
     notes: tuple[str, ...] = ()
 
@@ -53,7 +53,7 @@ def read_recording(picture: Path, folder: Path, ending: Ending) -> Recording:
         with np.load(path) as stored:
             inputs = {name[3:]: stored[name] for name in stored if name.startswith("in:")}
             outputs = tuple(stored[name] for name in stored if name.startswith("out:"))
-            calls.append(Call(str(stored["runtime"]), str(stored["model"]), inputs, outputs))
+            calls.append(ModelCall(str(stored["runtime"]), str(stored["model"]), inputs, outputs))
     return Recording(Image.open(picture).convert("RGB"), tuple(calls), ending)
 
 

@@ -83,6 +83,11 @@ class Builder:
             return self.op("Slice", x, starts=[start], ends=[end], axes=[axis])
         return self.op("Slice", x, self.ints([start]), self.ints([end]), self.ints([axis]))
 
+    def step(self, x: str) -> str:
+        """1 above zero, else 0. Old TensorRTs have no comparisons that give numbers."""
+        steep = self.op("Mul", x, self.constant(500.0))
+        return self.op("Clip", steep, self.constant(0.0), self.constant(1.0))
+
     def _with_axes(self, op: str, x: str, axes: Sequence[int], since: int, **attrs: Any) -> str:
         if self.opset < since:
             return self.op(op, x, axes=list(axes), **attrs)

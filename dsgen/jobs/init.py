@@ -105,6 +105,8 @@ def init(
                 decided.pop(name, None)
             parent = decided[name]["parent"].value if name in decided else next(iter(given))
             tree[name] = {"file": tree[name]["file"], "parent": parent, **tree[name]}
+            if parent != next(iter(given)):  # its landmarks may matter
+                prepared = {s: model for s, model in prepared.items() if s[-1] != name}
         result = write_project(render_recipe(keys, streams, tree), out, prepared)
     # From now on the recipe states these, but this run may have guessed them.
     decided[next(iter(given))] = {"deepstream": release.shown(f"DeepStream {release.value}")}

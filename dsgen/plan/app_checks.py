@@ -56,7 +56,7 @@ def check_feeding(plan: Plan, primary_id: int) -> None:
     if plan.on_regions and plan.network.tensor_dims:
         cause = "the stock library of nvdspreprocess makes only pictures"
         raise DsgenError(cause, "remove `tensor` or [regions]")
-    pads = plan.network.spec.preprocessing.fed_resize != "stretch"
+    pads = plan.network.feed.resize != "stretch"
     if plan.on_regions and pads and not release.pads_regions:
         cause = f"nvdspreprocess {release} reports a padded region's offset wrongly"
         raise DsgenError(cause, "set `resize = stretch`, or use DeepStream 6.1 or later")

@@ -44,9 +44,7 @@ class Plan(Gie):
 
     @property
     def input_dims(self) -> tuple[int, ...]:
-        network = self.network
-        size = network.spec.preprocessing.fed_size(network.size.value)
-        return network.tensor_dims or (network.channels, *size)
+        return self.network.tensor_dims or (self.network.channels, *self.network.feed.size)
 
     @property
     def fp32_layers(self) -> tuple[str, ...]:

@@ -140,6 +140,14 @@ class ModelSpec:
 
 
 @dataclass(frozen=True)
+class Feed:
+    """The picture that nvinfer makes."""
+
+    size: tuple[int, int]
+    resize: Resize
+
+
+@dataclass(frozen=True)
 class Overflow:
     """The layers that FP16 would ruin."""
 
@@ -166,6 +174,8 @@ class Network:
     overflow: Overflow | None = None
     tensor_dims: tuple[int, ...] | None = None
     """Set where the input is not a picture: its shape without the batch."""
+    outer: Feed | None = None
+    """Set where the graph cuts the model's picture out of another: by tiles, or by alignment."""
     changes: tuple[str, ...] = ()
     proof: Proof | None = None
     notes: tuple[str, ...] = ()
@@ -173,6 +183,11 @@ class Network:
     @property
     def is_engine(self) -> bool:
         return self.engine_batch is not None
+
+    @property
+    def feed(self) -> Feed:
+        chosen = self.spec.preprocessing
+        return self.outer or Feed(chosen.fed_size(self.size.value), chosen.fed_resize)
 
     @property
     def fed_layout(self) -> Layout:

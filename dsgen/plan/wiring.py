@@ -44,11 +44,25 @@ class Planner:
         classes = self._classes.get(recipe.models[0].name) if recipe.models else None
         recipe = replace(recipe, analytics=self._analytics(classes) if classes else {})
         tracker = self._tracker(bool(classes and classes.finds_objects))
+        if gies and isinstance(gies[0], Plan) and gies[0].model.options.tiles:
+            recipe = replace(recipe, frame_size=self._frame_for_tiles(gies[0]))
         self._problems.check()
         pipeline = Pipeline(**vars(recipe), gies=tuple(filter(None, gies)), tracker=tracker)
         check_app_groups(pipeline, self._problems)
         self._problems.check()
         return pipeline
+
+    def _frame_for_tiles(self, plan: Plan) -> tuple[int, int]:
+        """A smaller frame would have lost the detail that the tiles are for."""
+        recipe, (height, width) = self._recipe, plan.network.feed.size
+        if plan.on_regions:
+            self._problems.add(plan.model.section, "tiles", "use either this or [regions]")
+        if width <= recipe.frame_size[0] or height <= recipe.frame_size[1]:
+            return recipe.frame_size
+        if recipe.is_frame_fixed:
+            cause = f"the tiles need frames of {width}x{height} or more; raise `width` and `height`"
+            self._problems.add(("pipeline",), "width", f"{cause} and any coordinates, or use fewer")
+        return width, height
 
     def _planned(self, model: ModelRecipe) -> Plan | None:
         network = self._networks.get(model.section)

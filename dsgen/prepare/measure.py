@@ -11,7 +11,7 @@ from dsgen.decision import Decision
 from dsgen.errors import DsgenError
 from dsgen.families.match import Measurement, SecondInput, Training
 from dsgen.families.second_inputs import with_one_input
-from dsgen.frameworks.recording import ONE_MODEL, Call, Recording
+from dsgen.frameworks.recording import ONE_MODEL, ModelCall, Recording
 from dsgen.graph.builder import Array
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.graph.scenes import scene
@@ -116,7 +116,7 @@ def _effect(run: Run | None, wanted: Array, given: Array) -> str:
     return f"that changes the outputs by {change:.0%} of their spread"
 
 
-def _image_of(call: Call) -> tuple[str, Layout, Array] | None:
+def _image_of(call: ModelCall) -> tuple[str, Layout, Array] | None:
     """The input's name and layout, and its first picture as [channels, height, width]."""
     for name, array in sorted(call.inputs.items(), key=lambda item: -item[1].size):
         one = array[0] if array.ndim == 4 and len(array) else array
@@ -127,7 +127,7 @@ def _image_of(call: Call) -> tuple[str, Layout, Array] | None:
     return None
 
 
-def _fed_the_picture(recording: Recording) -> tuple[Call, Located]:
+def _fed_the_picture(recording: Recording) -> tuple[ModelCall, Located]:
     """Not a warm-up, nor the mirrored copy that some scripts add."""
     images = ((call, _image_of(call)) for call in recording.calls)
     tried = ((call, locate(recording.picture, image[2])) for call, image in images if image)
@@ -146,7 +146,7 @@ def _fed_the_picture(recording: Recording) -> tuple[Call, Located]:
 
 
 def _fitting(
-    info: ModelInfo, call: Call, fed: Located, recording: Recording
+    info: ModelInfo, call: ModelCall, fed: Located, recording: Recording
 ) -> tuple[Layout, tuple[int, int]]:
     """The file's layout and size. A model in PyTorch takes other sizes than its export."""
     found, image, shape = find_layout(info), _image_of(call), info.image_shape
@@ -163,7 +163,7 @@ def _fitting(
     return layout, size if call.runtime == "PyTorch" else (height, width)
 
 
-def _others(info: ModelInfo, call: Call) -> dict[str, Array]:
+def _others(info: ModelInfo, call: ModelCall) -> dict[str, Array]:
     """By the file's names. PyTorch's arguments may have only their order."""
     image = _image_of(call)
     given = {name: array for name, array in call.inputs.items() if not image or name != image[0]}
@@ -173,7 +173,7 @@ def _others(info: ModelInfo, call: Call) -> dict[str, Array]:
 
 
 def _second_inputs(
-    info: ModelInfo, calls: Sequence[Call], grids: Sequence[Located], recording: Recording
+    info: ModelInfo, calls: Sequence[ModelCall], grids: Sequence[Located], recording: Recording
 ) -> Iterator[tuple[str, SecondInput]]:
     first, second = (_others(info, call) for call in calls)
     for name in first.keys() & second.keys():
@@ -197,14 +197,14 @@ def _levels_apart(training: Training, picture: Image.Image, wanted: Array) -> fl
     return float(np.nan_to_num(np.mean([abs(np.asarray(each)) for each in coarse]), nan=np.inf))
 
 
-def _most_like(check: Recording, training: Training) -> tuple[Call, Array]:
+def _most_like(check: Recording, training: Training) -> tuple[ModelCall, Array]:
     fed = [(call, image[2]) for call in check.calls if (image := _image_of(call))]
     if not fed:
         raise check.refusal("feeds its model no picture in a further run", ONE_MODEL)
     return min(fed, key=lambda pair: _levels_apart(training, check.picture, pair[1]))
 
 
-def _runner(info: ModelInfo, call: Call, layout: Layout, planes: Array) -> Run | None:
+def _runner(info: ModelInfo, call: ModelCall, layout: Layout, planes: Array) -> Run | None:
     """The user's file with the other inputs of this call. None where it does not run here."""
     image = info.image
     if not (info.graph and image and image.shape and len(image.shape) == 4):

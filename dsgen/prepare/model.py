@@ -22,12 +22,13 @@ from dsgen.model.onnx.constants import weights_of
 from dsgen.model.quantisation import unbuildable
 from dsgen.options import ModelOptions
 from dsgen.plan.spec import Network
+from dsgen.prepare.enclose import Parent, Role, enclosed
 from dsgen.prepare.finish import finish
 from dsgen.prepare.measurements import METADATA_KEY, measurement_of, notes_on
 from dsgen.prepare.recognise import recognise
 from dsgen.prepare.rewrite import BatchedModel, batched
 from dsgen.prepare.tuning_result import TuningResult
-from dsgen.progress import Progress
+from dsgen.progress import Progress, silent
 from dsgen.sidecars.side_files import read_side_files
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def prepare_model(
     progress: Progress,
     earlier: Manifest | None = None,
     shown: Mapping[str, Any] | None = None,
-    feeds_rgb: bool = False,
+    place: Role = Role(),  # noqa: B008
     measured: Mapping[str, Any] | None = None,
 ) -> PreparedModel:
     """`earlier` is the manifest of a bundle whose model is intact, and so may be kept.
@@ -77,14 +78,17 @@ def prepare_model(
     to_int8 = bool(options.precision == "int8" and is_float and not options.calibration)
     fingerprint = found.fingerprint if found else tuned.fingerprint if tuned else ""
     facts = [[path.name for path in inputs], hashes, settings, fingerprint, fingerprint and to_int8]
-    key = hashlib.sha256(json.dumps([_own_code(), facts, measured or {}]).encode()).hexdigest()
+    key = hashlib.sha256(
+        json.dumps([_own_code(), facts, measured or {}, place.facts(options)]).encode()
+    ).hexdigest()
     is_known = earlier and info.graph and earlier.cache.get("key") == key
     network, graph = _recalled(earlier if is_known else None), None
     if network is None:
         with concerning(info.path):
             model = batched(info, side_files, options, release, progress, measurement)
-            model = replace(model, evidence=replace(model.evidence, feeds_rgb=feeds_rgb))
+            model = replace(model, evidence=replace(model.evidence, feeds_rgb=place.feeds_rgb))
             network, graph, tuned = _shaped(model, found, tuned, to_int8, progress)
+            network, graph = enclosed(network, graph, options, place, release)
         tuned = tuned and replace(tuned, model_sha256=hashes[0], fingerprint=fingerprint)
     # Always through JSON, so that a second run cannot differ from the first.
     stored = json.loads(msgspec.json.encode(network))
@@ -150,6 +154,20 @@ def _shaped(
     if tuned:
         network, large = network.noted(*tuned.notes), {*large, *tuned.overflows}
     return *guarded(network, graph, large), tuned
+
+
+def as_parent(name: str, model: PreparedModel, options: ModelOptions, release: Release) -> Parent:
+    """For a secondary that may run it again, as it is prepared but for its size."""
+
+    def at_size(size: tuple[int, int] | None) -> tuple[Network, Graph | None]:
+        height, width = size or model.network.size.value
+        own = replace(options, height=height, width=width, tiles=None, align="no")
+        own = replace(own, pictures=None, precision=None, calibration=None)
+        shown, measured = model.manifest.pictures, model.manifest.measured
+        again = prepare_model(model.info, own, release, silent, None, shown, measured=measured)
+        return again.network, again.graph
+
+    return Parent(name, model.network, str(model.manifest.cache.get("key")), at_size)
 
 
 def as_it_was(

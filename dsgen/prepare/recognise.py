@@ -1,12 +1,13 @@
 """What the outputs mean, and what the input wants."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from dsgen.decision import Decision
 from dsgen.decoding.meanings import Boxes, Native, Tensors
 from dsgen.decoding.routing import Request, choose_route
 from dsgen.families.clues import Clues, Evidence
-from dsgen.families.labels import choose_labels, wanted_classes
+from dsgen.families.labels import choose_labels, merged, wanted_classes
 from dsgen.families.match import Fit, Match, Training, Veto
 from dsgen.families.recognition import choose_match
 from dsgen.plan.spec import ModelSpec, Preprocessing
@@ -58,7 +59,9 @@ def spec_of(clues: Clues, match: Match, preprocessing: Preprocessing) -> ModelSp
     if evidence.feeds_rgb and clues.graph:
         preprocessing = preprocessing.fed_as_rgb()
     labels, label_notes = choose_labels(clues, match)
-    route = choose_route(_request(clues, match, labels.value, preprocessing))
+    labels, new_ids = merged(clues, match, labels)
+    request = _request(clues, match, labels.value, preprocessing)
+    route = choose_route(replace(request, new_ids=new_ids))
     classes = None if isinstance(match.meaning, Tensors) else sum(map(len, labels.value))
     notes = [*match.notes, *route.notes, *label_notes, *evidence.side_files.notes]
     if classes and match.classes is None and labels.origin not in ("flag", "metadata"):
@@ -94,7 +97,7 @@ def _request(clues: Clues, match: Match, labels: Names, preprocessing: Preproces
         labels=labels,
         threshold=match.threshold,
         iou=match.iou if iou is None else iou,
-        wants_nms=iou is not None,
+        wants_nms=iou is not None or bool(clues.options.merge or clues.options.tiles),
         stock=match.stock,
         outputs=clues.outputs,
         other_inputs=clues.evidence.other_inputs,

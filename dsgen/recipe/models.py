@@ -91,6 +91,10 @@ class ModelReader(KeyChecker):
             typed = typed_path(str(keys["pictures"]).replace("\\", "/"))
             keys["pictures"] = path_at(self.problems.path.parent, typed)  # never in a draft
         given = {key: keys.get(key) for key in OPTION_SPECS}
+        merged = given["merge"] or {}
+        for name in (name for name in merged if not merged[name] or "=" in name):
+            self.problems.add((*section, "merge"), name, "write `vehicle = car, truck`")
+        given["merge"] = {n: merged[n] for n in merged if merged[n] and "=" not in n} or None
         return keys["file"], ModelOptions(**given, decoder=keys.get("decoder") or None)
 
     def _preprocess(self, keys: dict[str, Any], section: tuple[str, ...]) -> dict[str, str]:

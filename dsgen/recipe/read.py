@@ -48,6 +48,7 @@ def read_recipe(lines: list[str], root: Path, problems: Problems, secrets: Secre
         config_format=syntax,
         sources=sources,
         frame_size=frame,
+        is_frame_fixed=any((pipeline["width"], pipeline["height"], sections["analytics"])),
         tracker_name=pipeline["tracker"] or "auto",
         sink=pipeline["output"] or "window",
         encoder=pipeline["encoder"] or "hardware",

@@ -51,6 +51,7 @@ MODEL_KEYS: Mapping[str, Parser] = {
 PATH_KEYS = ("file", "labels", "calibration")
 _MODEL_SECTIONS: Spec = {
     "thresholds": {ANY: fraction},
+    "merge": {ANY: names},
     "nvinfer": {ANY: str},
     "decoder": {ANY: str},
     "preprocess": {ANY: str},

@@ -73,6 +73,8 @@ class Recipe:
     """Where its paths start."""
     config_format: ConfigFormat = "txt"
     frame_size: tuple[int, int] = FRAME_SIZE
+    is_frame_fixed: bool = False
+    """The recipe states that size, or has coordinates in it."""
     tracker_name: TrackerName = "auto"
     sink: Sink = "window"
     encoder: Encoder = "hardware"

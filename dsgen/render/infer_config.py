@@ -124,7 +124,7 @@ def _input(plan: Plan) -> Iterator[KeyLine]:
     yield from _row("color", spec.preprocessing.color.value, why=_why(plan, "color"))
     why = _why(plan, "scale, mean, std")
     yield from _row("levels", spec.levels.factor, spec.levels.offsets, why=why)
-    yield from _row("resize", spec.preprocessing.fed_resize, why=_why(plan, "resize"))
+    yield from _row("resize", network.feed.resize, why=_why(plan, "resize"))
     yield KeyLine("scaling-filter", _BILINEAR, "bilinear; the default is nearest neighbour")
     yield KeyLine("scaling-compute-hw", _ON_GPU, "a Jetson's VIC scales by at most 16 times")
     if plan.parent_id is not None:

@@ -80,8 +80,8 @@ def _model(gie: Gie) -> dict[str, Any]:
     facts: dict[str, Any] = {"name": gie.folder, "task": gie.task}
     if isinstance(gie, Plan) and gie.network.finds_objects and not gie.takes_tensor_meta:
         network = gie.network
-        resize = network.spec.preprocessing.fed_resize
+        resize = network.feed.resize
         if resize == "letterbox" and not gie.release.pads_both_sides:
             resize = "letterbox-top-left"
-        facts |= {"size": network.size.value[::-1], "resize": resize}
+        facts |= {"size": network.feed.size[::-1], "resize": resize}
     return facts

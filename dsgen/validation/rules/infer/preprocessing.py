@@ -20,7 +20,7 @@ _KEEP, _CENTRE = "maintain-aspect-ratio", "symmetric-padding"
 _ANOTHER_RANGE = 8
 
 
-class Difference(NamedTuple):
+class WrongKey(NamedTuple):
     key: str
     value: str | None
     """The right one. None for a key that must go."""
@@ -31,26 +31,26 @@ class Difference(NamedTuple):
         return f"set `{self.key}={self.value}`" if self.value else f"remove `{self.key}`"
 
 
-def differences(config: InferConfig, wanted: "Preprocessing") -> Iterator[Difference]:
+def differences(config: InferConfig, wanted: "Preprocessing") -> Iterator[WrongKey]:
     """Where the channels have different factors, nvinfer's one may be any of them."""
     from dsgen.recipe.key_table import keys_for, resize_of
 
     color, levels, fit = wanted.color.value, wanted.normalisation.value, wanted.fed_resize
     if config.color_format.name.lower() != color:
-        yield Difference(_COLOR, str(int(keys_for("color", color)[_COLOR])), color.upper())
+        yield WrongKey(_COLOR, str(int(keys_for("color", color)[_COLOR])), color.upper())
     if not 0.99 * min(levels.factors) < config[_SCALE] < 1.01 * max(levels.factors):
-        yield Difference(_SCALE, f"{levels.factor:.10g}", str(levels))
+        yield WrongKey(_SCALE, f"{levels.factor:.10g}", str(levels))
     own = config[_OFFSETS] or (0,) * len(levels.offsets)
     is_same = len(own) == len(levels.offsets) and math.dist(own, levels.offsets) < 1.5
     if not is_same and "mean-file" not in config:
         listed = ";".join(f"{offset:g}" for offset in levels.offsets)
-        yield Difference(_OFFSETS, listed if any(levels.offsets) else None, str(levels))
+        yield WrongKey(_OFFSETS, listed if any(levels.offsets) else None, str(levels))
     if (resize_of(config) == "stretch") != (fit == "stretch"):
         what = "a stretched picture" if fit == "stretch" else "a picture in its own proportions"
-        yield Difference(_KEEP, str(int(fit != "stretch")), what)
+        yield WrongKey(_KEEP, str(int(fit != "stretch")), what)
     if fit != "stretch" and bool(config[_CENTRE]) != (fit == "letterbox"):
         what = "padding on both sides" if fit == "letterbox" else "padding right and below"
-        yield Difference(_CENTRE, "1" if fit == "letterbox" else "0", what)
+        yield WrongKey(_CENTRE, "1" if fit == "letterbox" else "0", what)
 
 
 def against_reference(subject: Subject) -> Iterator[Finding]:
@@ -88,7 +88,7 @@ def _keys(subject: Subject, found: "Measured", wanted: "Preprocessing") -> Itera
         faults = [fault for fault in faults if fault.key not in idle]
         if found.has_one_size and config.infer_dims and config.infer_dims[1:] != size:
             dims = ";".join(map(str, (config.infer_dims[0], *size)))
-            faults.append(Difference("infer-dims", dims, f"{size[1]}x{size[0]} pixels"))
+            faults.append(WrongKey("infer-dims", dims, f"{size[1]}x{size[0]} pixels"))
     for fault in faults:
         at, message = (
             config.at(fault.key),

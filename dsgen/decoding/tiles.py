@@ -1,0 +1,203 @@
+"""A detector that runs on overlapping tiles of a large frame, and gives one list of boxes.
+
+The tiles and a view of the whole frame are one batch. A box that ends at a seam is a piece of an
+object, and grows to what the other views show of it. nvinfer's NMS then drops the doubles.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+
+from dsgen.decoding.box_decoder import picked
+from dsgen.decoding.decoders import declared
+from dsgen.decoding.front import placed
+from dsgen.deepstream.parsers import BOXES, CLASSES, KEYPOINTS, SCORES
+from dsgen.errors import DsgenError
+from dsgen.graph.builder import Array, Builder
+from dsgen.graph.image_input import prepended
+from dsgen.model.graph import Graph
+from dsgen.model.tensors import filled
+
+Size = tuple[int, int]
+LARGEST_SIDE = 8192
+_OVERLAP = 0.2
+_SEAM = 0.015
+"""A box ends at a seam if it comes this near, as a share of the tile."""
+_MOST_PIECES = 256
+_UNIT = 64
+"""The frame's side. Areas in this unit suit FP16."""
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """Pairs are rows before columns, and height before width."""
+
+    counts: Size
+    tile: Size
+    size: Size
+    """Of the frame that nvinfer feeds."""
+
+    @classmethod
+    def of(cls, layout: str, tile: Size, frame: Size) -> "Tiling":
+        """The largest input of the frame's shape at which the tiles overlap by a fifth."""
+        counts = np.array(layout.split("x")[::-1], int)
+        most = np.multiply(tile, 1 + (counts - 1) * (1 - _OVERLAP))
+        size = np.maximum(np.multiply(frame, (most / frame).min()) // 4 * 4, tile).astype(int)
+        enough = np.ceil((size / tile - 1) / (1 - _OVERLAP) - 1e-6).astype(int) + 1
+        if size.max() > LARGEST_SIDE:
+            cause = f"{layout} tiles make an input of {size[1]}x{size[0]}, and the limit is"
+            raise DsgenError(f"{cause} {LARGEST_SIDE} a side", "use fewer tiles", option="tiles")
+        if ((counts > 1) & (size - tile < 0.2 * (counts - 1) * tile)).any():
+            cause = f"in a frame of {frame[1]}x{frame[0]}, {layout} tiles would lie on each other"
+            raise DsgenError(
+                cause,
+                "give columns, then rows, in the frame's shape, such as "
+                f"{max(enough[1], 2)}x{enough[0]}",
+                option="tiles",
+            )
+        return cls((int(counts[0]), int(counts[1])), tile, (int(size[0]), int(size[1])))
+
+    @property
+    def corners(self) -> list[Size]:
+        room = zip(self.size, self.tile, self.counts, strict=True)
+        rows, columns = (np.linspace(0, s - t, n).round().astype(int).tolist() for s, t, n in room)
+        return list(product(rows, columns))
+
+    def __str__(self) -> str:
+        (rows, columns), (height, width) = self.counts, self.size
+        return (
+            f"{columns}x{rows} tiles and the whole frame: an input of {width}x{height}, "
+            f"and {rows * columns + 1} runs of the model for each frame"
+        )
+
+
+def tiled(graph: Graph, tiling: Tiling, black: tuple[float, ...] | None, most_rows: int) -> Graph:
+    """`graph` ends in the box decoder. `black` is nvinfer's padding, unless it stretches."""
+    size, tile = np.array(tiling.size), np.array(tiling.tile)
+    whole = (size * (tile / size).min()).round().astype(int) if black else tile
+    image = graph.inputs[0]
+    channels = filled(image.shape)[1]
+
+    def cut(b: Builder, x: str) -> str:
+        views = [
+            b.slice(b.slice(x, 2, top, top + tile[0]), 3, left, left + tile[1])
+            for top, left in tiling.corners
+        ]
+        views.append(placed(b, x, whole, (0, 0), tile, black or (0,)))
+        return b.reshape(b.concat(views, 1), (-1, channels, *tile))
+
+    b = Builder(prepended(graph, replace(image, shape=(None, channels, *tiling.size)), cut))
+    # For each view: where it starts in the frame, and how much of the frame it spans.
+    starts = np.array([*tiling.corners, (0, 0)]) / size
+    spans = np.array([*[tile / size] * len(tiling.corners), tile / whole])
+    rows = filled(next(each.shape for each in graph.outputs if each.name == SCORES))[1]
+
+    def in_frame(name: str, fields: int, scale: Array, shift: Array) -> str:
+        values = b.op(
+            "Mul", b.reshape(name, (-1, len(starts), rows, fields)), b.constant(scale[:, None])
+        )
+        return b.reshape(
+            b.op("Add", values, b.constant(shift[:, None])), (-1, len(starts) * rows, fields)
+        )
+
+    area = np.hstack([starts, (starts + spans).clip(0, 1)]) * _UNIT
+    boxes = in_frame(BOXES, 4, np.tile(spans, 2) * _UNIT, np.tile(starts, 2) * _UNIT)
+    views = b.op("Add", b.op("Mul", boxes, b.constant(0.0)), b.constant(area.repeat(rows, 0)[None]))
+    scores, classes = (b.reshape(name, (-1, len(starts) * rows, 1)) for name in (SCORES, CLASSES))
+    table = [
+        b.op("Min", b.op("Max", boxes, _twice(b, views, 0)), _twice(b, views, 2)),
+        views,
+        classes,
+    ]
+    marks = next((filled(each.shape)[2] for each in graph.outputs if each.name == KEYPOINTS), 0)
+    if marks:  # x and y in pixels, and a confidence
+        scale, shift = (
+            np.pad((each * size)[:, ::-1], ((0, 0), (0, 1))) for each in (spans / tile, starts)
+        )
+        scale[:, 2] = 1
+        table.append(in_frame(KEYPOINTS, 3 * marks, np.tile(scale, marks), np.tile(shift, marks)))
+    margin = np.tile(tile / size, 2) * _UNIT * _SEAM
+    counts = [min(len(starts) * rows, most) for most in (most_rows, _MOST_PIECES)]
+    rest, scores = _joined(b, b.concat(table, 2), 9 + 3 * marks, scores, margin, counts)
+    count = sum(counts)
+    outputs = {
+        b.op("Mul", b.slice(rest, 2, 0, 4), b.constant(1 / _UNIT)): declared(BOXES, count, 4),
+        b.squeeze(scores, [2]): declared(SCORES, count),
+        b.squeeze(b.slice(rest, 2, 8, 9), [2]): declared(CLASSES, count),
+    }
+    if marks:
+        points = b.reshape(b.slice(rest, 2, 9), (-1, count, marks, 3))
+        outputs[points] = declared(KEYPOINTS, count, marks, 3)
+    return b.finish(outputs)
+
+
+def _twice(b: Builder, boxes: str, start: int) -> str:
+    return b.concat([b.slice(boxes, 2, start, start + 2)] * 2, 2)
+
+
+def _is_cut(b: Builder, boxes: str, views: str, margin: Array) -> str:
+    outwards = b.constant([-1, -1, 1, 1])
+    near = b.op("Add", b.op("Mul", b.op("Sub", boxes, views), outwards), b.constant(margin))
+    inner = b.op(
+        "Mul", b.op("Sub", b.constant([0.1, 0.1, _UNIT - 0.1, _UNIT - 0.1]), views), outwards
+    )
+    return b.step(b.reduce("ReduceMax", b.op("Min", near, inner), [2]))
+
+
+def _joined(
+    b: Builder, table: str, fields: int, scores: str, margin: Array, counts: list[int]
+) -> tuple[str, str]:
+    """The best whole boxes and the best pieces. A row has a box, its view, its class, and more."""
+    is_cut = _is_cut(b, b.slice(table, 2, 0, 4), b.slice(table, 2, 4, 8), margin)
+    of_pieces = b.op("Mul", scores, is_cut)
+    (own, wholes), (theirs, pieces) = (
+        (best, picked(b, table, order, fields))
+        for part, count in zip((b.op("Sub", scores, of_pieces), of_pieces), counts, strict=True)
+        for best, order in [b.multi("TopK", [part, b.ints([count])], 2, axis=1)]
+    )
+    # A whole box tells more than a piece. A second round joins the four pieces at a corner.
+    weights = b.transpose(b.concat([b.op("Mul", own, b.constant(3.0)), theirs], 1), (0, 2, 1))
+    for _ in range(2):
+        pieces = _grown(b, pieces, b.concat([wholes, pieces], 1), weights, theirs)
+    is_left = _is_cut(b, b.slice(pieces, 2, 0, 4), b.slice(pieces, 2, 4, 8), margin)
+    theirs = b.op("Sub", theirs, b.op("Mul", b.op("Mul", theirs, is_left), b.constant(_DOUBT)))
+    return b.concat([wholes, pieces], 1), b.concat([own, theirs], 1)
+
+
+_DOUBT = 0.5
+
+
+def _grown(b: Builder, pieces: str, others: str, weights: str, scores: str) -> str:
+    """Each piece with the box of another view that agrees with it where both views look."""
+    across = b.transpose(others, (0, 2, 1))
+    ours = [b.slice(pieces, 2, n, n + 1) for n in range(9)]
+    theirs = [b.slice(across, 1, n, n + 1) for n in range(9)]
+
+    def shared(one: list[str], other: list[str]) -> str:
+        sides = (
+            b.op(
+                "Relu",
+                b.op("Sub", b.op("Min", one[n + 2], other[n + 2]), b.op("Max", one[n], other[n])),
+            )
+            for n in (0, 1)
+        )
+        return b.op("Mul", *sides)
+
+    both = shared(ours, theirs)
+    either = b.op("Sub", b.op("Add", shared(ours, theirs[4:]), shared(ours[4:], theirs)), both)
+    agrees = b.op("Sub", b.op("Div", both, b.op("Add", either, b.constant(1e-3))), b.constant(0.5))
+    sees_more = b.op("Sub", shared(theirs[4:], theirs[4:]), shared(ours[4:], theirs[4:]))
+    same_class = b.op("Sub", b.constant(0.5), b.op("Abs", b.op("Sub", ours[8], theirs[8])))
+    fits = b.step(
+        b.op("Min", b.op("Min", agrees, same_class), b.op("Sub", sees_more, b.constant(4.0)))
+    )
+    merit = b.op("Mul", b.op("Mul", fits, weights), b.op("Add", agrees, b.constant(0.5)))
+    partner = picked(b, b.slice(others, 2, 0, 8), b.op("ArgMax", merit, axis=2), 8)
+    has_one = b.step(
+        b.op("Sub", b.reduce("ReduceMax", merit, [2]), b.op("Mul", scores, b.constant(0.2)))
+    )
+    outwards, own = b.constant([-1, -1, 1, 1] * 2), b.slice(pieces, 2, 0, 8)
+    growth = b.op("Relu", b.op("Mul", b.op("Sub", partner, own), outwards))
+    grown = b.op("Add", own, b.op("Mul", b.op("Mul", growth, outwards), has_one))
+    return b.concat([grown, b.slice(pieces, 2, 8)], 2)
