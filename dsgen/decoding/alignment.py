@@ -4,13 +4,14 @@ nvinfer gives a secondary only the crop, so its parent finds the landmarks there
 four corners, and GridSample maps those to the corners of the model's input.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dsgen.decoding.box_decoder import picked
 from dsgen.decoding.edges import Padding, picture_area
-from dsgen.decoding.front import mixed, placed
+from dsgen.decoding.front import mixed
 from dsgen.deepstream.parsers import BOXES, KEYPOINTS, SCORES
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.image_input import prepended
@@ -19,7 +20,15 @@ from dsgen.model.tensors import filled
 from dsgen.options import Align, Resize
 
 OPSET = 16
-PREFIX = "dsgen_parent_"
+PREFIXES = {"face": ("dsgen_first_", "dsgen_second_"), "corners": ("dsgen_first_",)}
+"""Of the detector's nodes in each of its runs. A nearly upright face gives better points."""
+SIDES = {"face": 160, "corners": 256}
+"""The detector's size for one object."""
+_ROOM = {"face": 1.15, "corners": 1.6}
+"""The first view's side, in lengths of the crop. A detector knows an object with room around it."""
+_AROUND_A_FACE = 150
+"""The second view's side, in the template's pixels."""
+_WEIGHTS = "dsgen_parent_"
 LANDMARKS: dict[Align, int] = {"face": 5, "corners": 4}
 _FACE = [
     (38.2946, 51.6963),
@@ -30,8 +39,8 @@ _FACE = [
 ]
 """Where ArcFace wants the eyes, the nose and the mouth's corners, in 112x112 pixels."""
 _SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-_LEAST_SCORE, _LEAST_SHARE = 0.2, 0.25
-"""Of a find that counts. It must cover that share of the crop, or it is a neighbour."""
+_LEAST_MERIT = 0.08
+"""A find's score, times the share of the crop that it covers."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +53,6 @@ class Alignment:
     """How the model itself wants a picture fitted."""
     detector: Graph
     """With its decoder."""
-    seen: tuple[int, int]
-    """The size at which the detector gets the input, in the middle of its own."""
     colours: Array
     """For each of the detector's channels: weights of the input's channels, and a constant."""
 
@@ -55,67 +62,120 @@ def aligned(graph: Graph, how: Alignment) -> Graph:
     _, channels, *own = filled(graph.inputs[0].shape)
 
     def straighten(b: Builder, x: str) -> str:
-        low, high = (b.constant(limit) for limit in (0.0, 1.0))
-        stop = b.op("Clip", picture_area(b, how.padding, *how.size)[1], low, high)
-        # From here on x comes before y, and the unit is the input's longer side.
-        sides = np.array(how.size[::-1]) / max(how.size)
-        extent = b.op("Mul", b.op("Gather", stop, b.ints([1, 0]), axis=2), b.constant(sides))
-        plain = b.op("Mul", extent, b.constant(_SQUARE[None]))
-        points, is_found = _landmarks(b, x, how, extent)
-        found = _face_corners(b, points, own) if how.kind == "face" else _in_order(b, points)
-        corners = b.op("Add", plain, b.op("Mul", b.op("Sub", found, plain), is_found))
+        crop = _Crop(b, x, how)
+        corners, view = b.op("Mul", crop.extent, b.constant(_SQUARE[None])), crop.centred()
+        for prefix in PREFIXES[how.kind]:
+            points, is_found = crop.landmarks(view, prefix)
+            if how.kind == "face":
+                found = _by_the_template(b, points, own, _SQUARE * own[::-1])
+                side = np.array([_AROUND_A_FACE] * 2)
+                upright = _by_the_template(b, points, [112, 112], (_SQUARE - 0.5) * side + 56)
+                view = _either(b, is_found, upright, view)
+            corners = _either(
+                b, is_found, found if how.kind == "face" else _in_order(b, points), corners
+            )
         places, inside = _places(b, corners, own, how.resize)
-        grid = b.op("Sub", b.op("Mul", places, b.constant(2 / sides)), high)
-        black = b.constant(np.reshape(how.padding.black, (1, -1, 1, 1)))
-        sampled = b.op("GridSample", b.op("Sub", x, black), b.reshape(grid, (-1, *own, 2)))
-        if inside:
-            sampled = b.op("Mul", sampled, b.reshape(inside, (-1, 1, *own)))
-        return b.op("Add", sampled, black)
+        pixels = crop.sampled(crop.mirrored(places) if how.kind == "face" else places, own)
+        pixels = b.op("Mul", pixels, b.reshape(inside, (-1, 1, *own))) if inside else pixels
+        return b.op("Add", pixels, crop.black)
 
-    result = prepended(
-        graph, replace(graph.inputs[0], shape=(None, channels, *how.size)), straighten
-    )
-    return replace(
-        result, opsets={**how.detector.opsets, **graph.opsets}, ir_version=max(graph.ir_version, 8)
-    )
+    fed = replace(graph.inputs[0], shape=(None, channels, *how.size))
+    opsets, version = {**how.detector.opsets, **graph.opsets}, max(graph.ir_version, 8)
+    return replace(prepended(graph, fed, straighten), opsets=opsets, ir_version=version)
 
 
-def _landmarks(b: Builder, x: str, how: Alignment, extent: str) -> tuple[str, str]:
-    """Those of the object that fills the crop, as [batch, points, 2]; and 1 where there is one."""
-    detector, canvas = how.detector, np.array(filled(how.detector.inputs[0].shape)[2:])
-    start = (canvas - how.seen) // 2
-    view = mixed(b, placed(b, x, how.seen, start, canvas, how.padding.black), how.colours)
-    names = {name: PREFIX + name for name in (*detector.producers, *detector.constants)}
-    names[detector.inputs[0].name] = view
-    b.nodes += [replace(n.renamed(names), name=n.name and PREFIX + n.name) for n in detector.nodes]
-    b.constants |= {names[name]: value for name, value in detector.constants.items()}
+class _Crop:
+    """The input. A place in it is x and y, and the unit is its longer side."""
 
-    boxes, unit = names[BOXES], max(how.seen)
-    sides = b.op("Sub", b.slice(boxes, 2, 2, 4), b.slice(boxes, 2, 0, 2))
-    areas = b.reduce("ReduceProd", b.op("Mul", b.op("Relu", sides), b.constant(canvas / unit)), [2])
-    share = b.op("Div", areas, b.op("Add", b.reduce("ReduceProd", extent, [2]), b.constant(1e-3)))
-    merit = b.op(
-        "Mul", b.unsqueeze(names[SCORES], [2]), b.step(b.op("Sub", share, b.constant(_LEAST_SHARE)))
-    )
-    is_found = b.step(b.op("Sub", b.reduce("ReduceMax", merit, [1]), b.constant(_LEAST_SCORE)))
-    count = LANDMARKS[how.kind]
-    rows = b.reshape(names[KEYPOINTS], (0, 0, 3 * count))
-    best = b.reshape(picked(b, rows, b.op("ArgMax", merit, axis=1), 3 * count), (-1, count, 3))
-    points = b.op("Sub", b.slice(best, 2, 0, 2), b.constant(start[::-1]))
-    return b.op("Mul", points, b.constant(1 / unit)), is_found
+    def __init__(self, b: Builder, x: str, how: Alignment) -> None:
+        self._b, self._how, self._sides = b, how, np.array(how.size[::-1]) / max(how.size)
+        self.black = b.constant(np.reshape(how.padding.black, (1, -1, 1, 1)))
+        self._lit = b.op("Sub", x, self.black)
+        stop = b.op("Min", picture_area(b, how.padding, *how.size)[1], b.constant(1.0))
+        self.extent = b.op(
+            "Mul", b.op("Gather", stop, b.ints([1, 0]), axis=2), b.constant(self._sides)
+        )
+
+    def centred(self) -> str:
+        """The corners of a square around the crop."""
+        b = self._b
+        side = b.op(
+            "Mul", b.reduce("ReduceMax", self.extent, [2]), b.constant(_ROOM[self._how.kind])
+        )
+        middle = b.op("Mul", self.extent, b.constant(0.5))
+        return b.op("Add", b.op("Mul", side, b.constant(_SQUARE[None] - 0.5)), middle)
+
+    def mirrored(self, places: str) -> str:
+        """A box cuts a face's surroundings off. Its mirror image misleads less than black does."""
+        b = self._b
+        last = b.op("Sub", self.extent, b.constant(1 / max(self._how.size)))
+        return b.op("Sub", last, b.op("Abs", b.op("Sub", last, b.op("Abs", places))))
+
+    def sampled(self, places: str, size: Sequence[int]) -> str:
+        """With 0 for black."""
+        b = self._b
+        grid = b.op("Sub", b.op("Mul", places, b.constant(2 / self._sides)), b.constant(1.0))
+        return b.op("GridSample", self._lit, b.reshape(grid, (-1, *size, 2)))
+
+    def landmarks(self, view: str, prefix: str) -> tuple[str, str]:
+        """Those that the detector finds in a square view, and 1 where it finds any."""
+        b, detector, kind = self._b, self._how.detector, self._how.kind
+        canvas = np.array(filled(detector.inputs[0].shape)[2:])
+        side = min(*canvas, SIDES[kind])
+        origin, start = b.slice(view, 1, 0, 1), (canvas - side) // 2
+        axes = b.op("Sub", b.op("Gather", view, b.ints([1, 3]), axis=1), origin)
+        places = b.op("Add", b.op("MatMul", b.constant(_shares([side, side])), axes), origin)
+        pads = b.ints([0, 0, *start, 0, 0, *(canvas - side - start)])
+        seen = b.op("Add", b.op("Pad", self.sampled(places, (side, side)), pads), self.black)
+
+        names = {name: prefix + name for name in detector.producers}
+        names |= {name: _WEIGHTS + name for name in detector.constants}
+        names[detector.inputs[0].name] = mixed(b, seen, self._how.colours)
+        b.constants |= {names[name]: value for name, value in detector.constants.items()}
+        nodes = (node for node in detector.nodes if node.op != "Constant")
+        b.nodes += [replace(n.renamed(names), name=n.name and prefix + n.name) for n in nodes]
+
+        sides = b.op("Sub", b.slice(names[BOXES], 2, 2, 4), b.slice(names[BOXES], 2, 0, 2))
+        length = b.reduce("ReduceL2", b.slice(axes, 1, 0, 1), [2])
+        sides = b.op("Mul", b.op("Mul", b.op("Relu", sides), b.constant(canvas / side)), length)
+        whole = b.op("Add", b.reduce("ReduceProd", self.extent, [2]), b.constant(1e-3))
+        share = b.op("Div", b.reduce("ReduceProd", sides, [2]), whole)
+        # A neighbour that reaches into the crop fills less of it.
+        merit = b.op("Mul", b.unsqueeze(names[SCORES], [2]), b.op("Min", share, b.constant(0.7)))
+        best = b.reduce("ReduceMax", merit, [1])
+        votes = b.op("Relu", b.op("Sub", merit, b.op("Mul", best, b.constant(0.85))))
+        votes = b.op("Div", votes, b.op("Add", b.reduce("ReduceSum", votes, [1]), b.constant(1e-6)))
+        rows = b.reshape(names[KEYPOINTS], (0, 0, 3 * LANDMARKS[kind]))
+        mean = b.reshape(
+            b.op("MatMul", b.transpose(votes, (0, 2, 1)), rows), (-1, LANDMARKS[kind], 3)
+        )
+        shares = b.op(
+            "Mul",
+            b.op("Sub", b.slice(mean, 2, 0, 2), b.constant(start[::-1])),
+            b.constant(1 / side),
+        )
+        is_found = b.step(b.op("Sub", best, b.constant(_LEAST_MERIT)))
+        return b.op("Add", b.op("MatMul", shares, axes), origin), is_found
 
 
-def _face_corners(b: Builder, points: str, size: list[int]) -> str:
-    """The best turn, scale and shift is linear in the landmarks, and so are the corners."""
+def _either(b: Builder, is_first: str, first: str, second: str) -> str:
+    return b.op("Add", second, b.op("Mul", b.op("Sub", first, second), is_first))
+
+
+def _shares(size: Sequence[int]) -> Array:
+    """Each pixel's centre as x and y from 0 to 1."""
+    return np.asarray((np.indices(size).reshape(2, -1).T[None] + 0.5) / size)[..., ::-1]
+
+
+def _by_the_template(b: Builder, points: str, size: Sequence[int], corners: Array) -> str:
+    """Where corners of an aligned face lie. The best turn, scale and shift is linear in points."""
 
     def terms(places: Array) -> Array:
         return np.array([row for x, y in places for row in ((x, -y, 1, 0), (y, x, 0, 1))])
 
-    height, width = size
-    template = np.array(_FACE) / 112 * height + ((width - height) / 2 + 0.5, 0.5)
-    weights = terms(_SQUARE * (width, height)) @ np.linalg.pinv(terms(template))
-    corners = b.op("MatMul", b.reshape(points, (-1, 1, 10)), b.constant(weights.T[None]))
-    return b.reshape(corners, (-1, 4, 2))
+    template = np.array(_FACE) / 112 * size[0] + ((size[1] - size[0]) / 2 + 0.5, 0.5)
+    weights = b.constant((terms(corners) @ np.linalg.pinv(terms(template))).T[None])
+    return b.reshape(b.op("MatMul", b.reshape(points, (-1, 1, 10)), weights), (-1, 4, 2))
 
 
 def _in_order(b: Builder, points: str) -> str:
@@ -137,8 +197,7 @@ def _places(b: Builder, corners: str, size: list[int], resize: Resize) -> tuple[
     areas = b.op("Add", areas, b.constant(1e-3))
     lifted = b.concat([b.op("Mul", corners, areas), areas], 2)
 
-    rows, columns = np.indices(size).reshape(2, -1) + 0.5
-    shares, inside = b.constant(np.stack([columns / size[1], rows / size[0]], 1)[None]), None
+    shares, inside = b.constant(_shares(size)), None
     if resize != "stretch":
         lengths = b.slice(b.reduce("ReduceL2", b.op("Sub", after(1), corners), [2]), 1, 0, 2)
         needs = b.op(

@@ -9,6 +9,7 @@ from dsgen.decision import Decision
 from dsgen.deepstream.parsers import KEYPOINTS, SCORES
 from dsgen.deepstream.releases import RELEASES, Release
 from dsgen.errors import DsgenError
+from dsgen.families.known.classifier import UNALIGNED
 from dsgen.model.graph import Graph
 from dsgen.model.ops import largest_top_k, too_new
 from dsgen.model.tensors import filled
@@ -20,10 +21,6 @@ if TYPE_CHECKING:
     from dsgen.graph.builder import Array
 
 _USUAL: dict[tuple[int, str], Align] = {(5, "embedding"): "face", (4, "text"): "corners"}
-_CANVAS = {"face": (160, 160), "corners": (256, 256)}
-"""The parent's size for one object, if it takes that size."""
-_FILLED = {"face": 0.75, "corners": 0.6}
-"""How much of that the crop fills. A detector knows an object with room around it."""
 _SAMPLING = frozenset({"GridSample"})
 
 
@@ -129,12 +126,12 @@ def _alignment(
 def _aligned(
     network: Network, graph: Graph, choice: Decision[Align], parent: Parent
 ) -> tuple[Network, Graph]:
-    from dsgen.decoding.alignment import OPSET, PREFIX, Alignment, aligned
+    from dsgen.decoding.alignment import OPSET, PREFIXES, SIDES, Alignment, aligned
 
     kind, chosen, (height, width) = choice.value, network.spec.preprocessing, network.size.value
     finder, detector = None, None
     with suppress(DsgenError):  # many exports take only their own size
-        finder, detector = parent.at_size(_CANVAS[kind])
+        finder, detector = parent.at_size((SIDES[kind], SIDES[kind]))
     if not finder or replace(parent, network=finder).landmarks != parent.landmarks:
         finder, detector = parent.at_size(None)
     assert detector
@@ -144,11 +141,7 @@ def _aligned(
     # With some pixels to spare, since the crop is resampled twice.
     side = 32 * round(max(height, width, 96) * 1.5 / 32)
     size = (side if kind == "face" else side * 3 // 4, side)
-    canvas = finder.size.value
-    scale = min(
-        min(n, most) * _FILLED[kind] / own
-        for n, most, own in zip(canvas, _CANVAS[kind], size, strict=True)
-    )
+    canvas, times = finder.size.value, ("once", "twice")[len(PREFIXES[kind]) - 1]
     opset = max(OPSET, graph.opset, detector.opset)
     padded = replace(chosen, resize=Decision("letterbox-top-left", "graph")).padding()
     assert padded
@@ -158,7 +151,6 @@ def _aligned(
         padded,
         chosen.fed_resize,
         _raised(detector, opset),
-        (round(size[0] * scale), round(size[1] * scale)),
         _colours(chosen, finder.spec.preprocessing),
     )
     graph = aligned(_raised(graph, opset), how)
@@ -166,14 +158,14 @@ def _aligned(
     if theirs := finder.overflow:
         layers = (
             *(overflow.layers if overflow else ()),
-            *(PREFIX + name for name in theirs.layers),
+            *(prefix + name for prefix in PREFIXES[kind] for name in theirs.layers),
         )
         overflow = Overflow(
             layers, theirs.reason, theirs.is_widespread or bool(overflow and overflow.is_widespread)
         )
     change = (
         f"each crop is straightened inside the graph, from an input of {size[1]}x{size[0]}; "
-        f"`{parent.name}` runs on it again, at {canvas[1]}x{canvas[0]}"
+        f"`{parent.name}` runs on it {times} more, at {canvas[1]}x{canvas[0]}"
     )
     decided = {**network.spec.assumptions, "align": choice.shown(f"aligned by the {kind}")}
     return replace(
@@ -184,6 +176,7 @@ def _aligned(
         quantised=graph.is_quantised,
         overflow=overflow,
         changes=(*network.changes, change),
+        notes=tuple(note for note in network.notes if note != UNALIGNED),
     ), graph
 
 

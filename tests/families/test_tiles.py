@@ -14,6 +14,7 @@ from tests.support import SHARED, assert_builds, needs_shared, read_config
 
 SKIP = ("--engine", "skip")
 FRAME = (3840, 2160)
+ONLY_PEOPLE = ("--keep", "person")  # the model takes a cut-out that floats for a kite, too
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +79,7 @@ def crowd(seed=0):
     for number in range(20):
         person = street.crop([(50, 398, 222, 903), (668, 392, 810, 881)][number % 2])
         person = person.resize((200 * person.width // person.height, 200), Image.LANCZOS)
-        x, y = (number % 5 * 768, number // 5 * 540) + rng.integers((0, 0), (680, 330))
+        x, y = np.add((number % 5 * 768, number // 5 * 540), rng.integers((0, 0), (680, 330)))
         frame.paste(person, (x, y))
         boxes.append((x, y, x + person.width, y + 200))
     return frame, boxes
@@ -88,7 +89,7 @@ def crowd(seed=0):
 def test_twenty_small_people_in_a_4k_frame(cli, no_tensorrt):
     frame, boxes = crowd()
     frame.save("p.png", compress_level=0)
-    cli(SHARED / "models/yolox_nano.onnx", "-o", "b", "--tiles", "4x3", *SKIP)
+    cli(SHARED / "models/yolox_nano.onnx", "-o", "b", "--tiles", "4x3", *ONLY_PEOPLE, *SKIP)
     found = dsgen.preview("b/config_infer.txt", "p.png").objects
     hits = sum(
         any(o.label == "person" and overlap(o.box, box) > 0.5 for o in found) for box in boxes

@@ -20,6 +20,7 @@ from dsgen.families.match import (
     strongest,
 )
 
+UNALIGNED = "a face embedder wants aligned crops; behind a parent with five landmarks it gets them"
 _EMBEDDING_NAME = re.compile("embed|feat|pooler|descriptor|reid|^fc1$", re.IGNORECASE)
 _PROBABILITY_NAME = re.compile("prob|softmax|sigmoid", re.IGNORECASE)
 _CLASS_NAME = re.compile("logit|prob|softmax|class", re.IGNORECASE)
@@ -60,7 +61,7 @@ def read(clues: Clues) -> Iterator[Match]:
     notes: tuple[str, ...] = ()
     if (clues.height, clues.width) == _FACE_CROP:
         training = SIGNED_RANGE
-        notes = ("face embedders expect a crop aligned on landmarks, which nvinfer does not make",)
+        notes = (UNALIGNED,)
     yield Match("embedder", "embedding", as_embedding, Tensors(), None, training, True, notes=notes)
 
 
