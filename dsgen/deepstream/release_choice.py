@@ -62,7 +62,7 @@ def versions_in_paths(setups: Iterable[Setup | System]) -> set[str]:
             texts += [str(a.value) for e in elements for own in e.properties.values() for a in own]
         groups = [section.group for section in setup.app.sections.values()] if setup.app else []
         for group in groups + [g for document in documents for g in document.groups.values()]:
-            if not ((switch := group.get("enable")) and switch.text == "0"):
+            if not group.is_off:
                 texts += [entry.text or "" for entry in group.entries]
         named = set(_FOLDER.findall("\n".join(texts)))
         configs = [instance.own.source for instance in setup.instances]

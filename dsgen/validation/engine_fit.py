@@ -84,3 +84,9 @@ def _size_refusal(info: "ModelInfo", config: InferConfig) -> Refusal | None:
 
 def size_text(dims: tuple[int | None, ...]) -> str:
     return "x".join("?" if dim is None else str(dim) for dim in dims)
+
+
+def fits(shape: tuple[int | None, ...], dims: tuple[int, ...]) -> bool:
+    """A free dimension takes any size."""
+    pairs = zip(shape, dims, strict=False)
+    return len(shape) == len(dims) and all(own in (None, dim) for own, dim in pairs)

@@ -3,7 +3,6 @@
 import difflib
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from dsgen.disk.files import replacing
@@ -39,9 +38,6 @@ def save(path: Path, before: str, after: str) -> None:
             raise DsgenError("the file is read-only", "make it writable, or use `--diff`")
         with replacing(path) as draft:
             draft.write_bytes(new)
-            owner = path.stat()
-            with suppress(PermissionError):  # only root can, and only root needs to
-                os.chown(draft, owner.st_uid, owner.st_gid)
             # Another run may have made the same edits meanwhile, which is no loss.
             if path.read_bytes() not in (old, new):
                 raise DsgenError("the file changed while it was checked", "run the command again")

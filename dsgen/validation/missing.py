@@ -2,9 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 
 from dsgen.deepstream.paths import as_logged, exists
@@ -58,7 +58,7 @@ def folded(findings: Sequence[Finding]) -> list[Finding]:
     for there in sorted(likely):  # a folder's name alone does not outweigh a mount above it
         if not any(map(there.is_relative_to, mounts)):
             mounts[there] = likely[there]
-    groups: dict[Hashable, list[Finding]] = {}
+    groups: dict[tuple[Path | str, str, bool], list[Finding]] = {}
     for finding, (path, is_absolute) in absent:
         fitting = [there for there in mounts if is_absolute and path.is_relative_to(there)]
         mount = max(fitting, key=lambda there: len(there.parts), default=None)
@@ -66,9 +66,7 @@ def folded(findings: Sequence[Finding]) -> list[Finding]:
         is_elsewhere = is_absolute and folder != path
         reason = mount or (folder if is_elsewhere else _KINDS.get(finding.key or "", folder))
         groups.setdefault((reason, finding.code, finding.severity == "note"), []).append(finding)
-    told = [
-        _one_for(group, key[0], mounts) for key, group in groups.items() if isinstance(key, tuple)
-    ]
+    told = [_one_for(group, reason, mounts) for (reason, *_), group in groups.items()]
     # That DeepStream is not installed is one reason too, however many of its files are named.
     uninstalled = [finding for finding in findings if finding.code == "DS302"]
     rest = [f for f in findings if f.code != "DS302" and not missing_file_of(f)]
@@ -76,18 +74,15 @@ def folded(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _mounts(findings: Sequence[Finding], fits: Fit) -> dict[Path, Path]:
-    absent = ((missing_file_of(finding), finding.file) for finding in findings)
-    found = (_mount(it.path, config, fits) for it, config in absent if it and it.is_absolute)
-    return dict(filter(None, found))
-
-
-def _mount(path: Path, config: Path, fits: Fit) -> tuple[Path, Path] | None:
-    """The folder on the target and the one here under which the longest end of `path` fits."""
-    folders = list(islice(Path(os.path.realpath(config)).parents, _PARENTS_TRIED))
-    for there, here in product(reversed(path.parents[:-1]), folders):
-        if here.parent != here and fits(path, there, here):
-            return _within_the_project(path, there, here)
-    return None
+    """Each folder on the target, and the one here under which the longest end of a path fits."""
+    mounts = []
+    for finding in findings:
+        if (missing := missing_file_of(finding)) and missing.is_absolute:
+            path, config = missing.path, Path(os.path.realpath(finding.file))
+            pairs = product(reversed(path.parents[:-1]), config.parents[:-1][:_PARENTS_TRIED])
+            if pair := next((pair for pair in pairs if fits(path, *pair)), None):
+                mounts.append(_within_the_project(path, *pair))
+    return dict(mounts)
 
 
 def _has_the_file(path: Path, there: Path, here: Path) -> bool:

@@ -7,17 +7,28 @@ from dsgen.findings import Finding
 from dsgen.validation.context import Context
 from dsgen.validation.rules.plugins import analytics, converter, inferserver, preprocess, tracker
 from dsgen.validation.rules.plugins.keys import check_plugin_keys
-from dsgen.validation.rules.wiring import batches, devices, frames, metadata, order, programs
+from dsgen.validation.rules.wiring import batches, devices, frames, order, programs
 from dsgen.validation.subject import Subject
 from dsgen.validation.wiring import Wiring
 
-RULES: tuple[Callable[[Wiring], Iterable[Finding]], ...] = (
+Rules = tuple[Callable[[Wiring], Iterable[Finding]], ...]
+_FOR_PROGRAMS: Rules = (
     programs.files,
     programs.unknown_values,
     programs.property_names,
     programs.assembly,
     programs.addresses,
+    programs.events,
+    programs.added_objects,
     batches.no_muxer,
+    frames.formats,
+    frames.containers,
+    frames.batches,
+    frames.probed_pixels,
+    order.repeated_ids,
+    order.too_early,
+)
+RULES: Rules = (
     batches.muxer_batch,
     batches.muxer_size,
     batches.primary_batch,
@@ -25,17 +36,9 @@ RULES: tuple[Callable[[Wiring], Iterable[Finding]], ...] = (
     devices.gpus,
     devices.decoders,
     devices.other_platform,
-    frames.formats,
-    frames.containers,
-    frames.batches,
-    frames.probed_pixels,
-    metadata.added_objects,
-    metadata.events,
     order.parents,
-    order.repeated_ids,
     order.skipped_frames,
     order.untracked_objects,
-    order.too_early,
     order.masks,
     order.shared_plugin,
     order.tensors,
@@ -55,4 +58,5 @@ def check_pipeline(
         yield from plugin.findings
         yield from check_plugin_keys(plugin)
     wiring = Wiring(system, subjects, context)
-    yield from (finding for rule in RULES for finding in rule(wiring))
+    for rule in _FOR_PROGRAMS * wiring.topology.is_program + RULES:
+        yield from rule(wiring)

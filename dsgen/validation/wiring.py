@@ -65,6 +65,9 @@ class Wiring:
     def of(self, kind: str) -> list[Plugin]:
         return [plugin for plugin in self.plugins if plugin.kind == kind]
 
+    def gies_among(self, elements: list[Element]) -> list[InferElement]:
+        return [self.gies[element] for element in elements if element in self.gies]
+
     def gies_before(self, element: Element) -> list[InferElement] | None:
         """None unless all of them are known."""
         is_seen = self.topology.is_seen_before(element)
@@ -99,7 +102,7 @@ class Wiring:
 
     def _all_of(self, elements: list[Element]) -> list[InferElement] | None:
         own = [element for element in elements if element.role in GIES]
-        return [self.gies[e] for e in own] if all(e in self.gies for e in own) else None
+        return self.gies_among(own) if all(e in self.gies for e in own) else None
 
     def _is_sure(self, element: Element) -> bool:
         return not self.topology.is_program or bool(

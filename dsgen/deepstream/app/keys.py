@@ -276,7 +276,6 @@ SUCCESSORS: Mapping[tuple[str, str], str] = {
 GROUPS: Mapping[str, Mapping[str, Key]] = {
     kind: {name: known.key for name, known in keys.items()} for kind, keys in APP_KEYS.items()
 }
-GIE_KEYS = GROUPS[PRIMARY]
 NUMBERED = (SECONDARY, "secondary-pre-process", "source", "sink", "dewarper", "message-consumer")
 """Any group whose name starts so is taken for one of these."""
 SKIPPED_UNLESS_ENABLED = (PRIMARY, SECONDARY, "source", "sink")

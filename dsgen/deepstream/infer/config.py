@@ -8,7 +8,7 @@ from typing import Any
 from dsgen.deepstream.engine_names import EngineName, built_precision
 from dsgen.deepstream.infer.keys import KEYS
 from dsgen.deepstream.infer.labels import label_rows, read_label_text
-from dsgen.deepstream.parsers import PARSER_KEYS
+from dsgen.deepstream.parsers import BUILT_IN, PARSER_KEYS, PARSERS, Parser
 from dsgen.deepstream.paths import PathMap, exists, is_file, resolve
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import Place, Source
@@ -69,6 +69,12 @@ class InferConfig:
         """The custom parser that runs; None for the built-in one."""
         key = PARSER_KEYS.get(self.network_type)
         return self.function(key) if key else None
+
+    @property
+    def parser(self) -> Parser | None:
+        """What is known of the parser that runs, which may be one for another network type."""
+        name = self.parser_name
+        return PARSERS.get(name) if name else BUILT_IN.get(self.network_type)
 
     def class_value(self, class_id: int | None, key: str) -> Any:
         """A `[class-attrs-*]` value in force for one class, or for those without a group."""

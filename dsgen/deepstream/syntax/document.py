@@ -90,6 +90,11 @@ class Place(NamedTuple):
     def note(self, code: str, message: str, help: str, edit: Edit | None = None) -> Finding:
         return self.finding("note", code, message, help, edit)
 
+    def fault(
+        self, is_fatal: object, code: str, message: str, help: str, edit: Edit | None = None
+    ) -> Finding:
+        return self.finding("error" if is_fatal else "warning", code, message, help, edit)
+
     def finding(
         self, severity: Severity, code: str, message: str, help: str, edit: Edit | None = None
     ) -> Finding:
@@ -125,6 +130,11 @@ class Group(NamedTuple):
 
     def get(self, key: str) -> Entry | None:
         return next((entry for entry in reversed(self.entries) if entry.key == key), None)
+
+    @property
+    def is_off(self) -> bool:
+        """On purpose, and not by a slip such as `enable=true`."""
+        return (switch := self.get("enable")) is not None and switch.text == "0"
 
 
 class Document(NamedTuple):

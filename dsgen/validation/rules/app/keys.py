@@ -7,7 +7,6 @@ from urllib.parse import unquote
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.app.keys import (
     APP_KEYS,
-    GIE_KEYS,
     GROUP_SPANS,
     GROUPS,
     PRIMARY,
@@ -15,7 +14,6 @@ from dsgen.deepstream.app.keys import (
     SKIPPED_UNLESS_ENABLED,
     SUCCESSORS,
     app_key,
-    key_in_group,
 )
 from dsgen.deepstream.infer.keys import KEYS
 from dsgen.deepstream.paths import exists, is_file, resolve
@@ -23,14 +21,18 @@ from dsgen.deepstream.releases import Release, dotted
 from dsgen.deepstream.syntax.document import Entry, quoted
 from dsgen.deepstream.syntax.edits import removed, respellings, split_remark, with_remark_above
 from dsgen.deepstream.vocabulary import SinkType, SourceType
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
 from dsgen.validation.disk import Disk
 from dsgen.validation.rules.app.sinks import kafka_address
 from dsgen.validation.rules.infer.files import needed_file, other_release_folder
-from dsgen.validation.rules.infer.keys import renamed, repeated_keys, suggestion
+from dsgen.validation.rules.infer.keys import (
+    MAX_SUGGESTIONS,
+    repeated_keys,
+    suggestion,
+    without_effect,
+)
 from dsgen.validation.rules.infer.stray_text import stray_text
 
-_MAX_UNKNOWN = 50
 _CONVERTER_FILES = ("msg-conv-config", "msg-conv-msg2p-lib")
 _NEED_A_CONFIG = ("pre-process", "secondary-pre-process", "nvds-analytics", "dewarper")
 _FILES: dict[str, tuple[str, ...]] = {
@@ -47,7 +49,7 @@ def check_app_keys(app: AppConfig) -> Iterator[Finding]:
         message = "deepstream-app reads nothing from a config of this name, and does not start"
         yield app.source.top.warning("DS111", message, "let the name end in .txt, or .yml for YAML")
     unknown_groups = [section for section in app.sections.values() if section.kind is None]
-    for section in unknown_groups[:_MAX_UNKNOWN]:
+    for section in unknown_groups[:MAX_SUGGESTIONS]:
         name = section.group.name
         if meant := suggestion(name.rstrip("0123456789"), GROUPS):
             message = f"deepstream-app ignores the group {quoted(name)} without a word"
@@ -91,17 +93,15 @@ def check_app_files(app: AppConfig, disk: Disk) -> Iterator[Finding]:
 
 
 def _silently_disabled(app: AppConfig, section: Section) -> Iterator[Finding]:
-    entry, name = section.group.get("enable"), section.group.name
+    entry, name, switch = section.group.get("enable"), section.group.name, GROUPS[PRIMARY]["enable"]
     if entry is None:
         if section.group.entries and not (app.source.is_yaml and name == "source"):
-            severity: Severity = "error" if section.kind in (PRIMARY, SECONDARY) else "warning"
+            is_gie = section.kind in (PRIMARY, SECONDARY)
             message = f"[{name}] has no `enable`, so deepstream-app skips it without a word"
-            yield section.at("enable").finding(severity, "DS801", message, "add `enable=1`, or 0")
-    elif (
-        entry.text and not app.source.is_yaml and GIE_KEYS["enable"].fault(entry.text, app.release)
-    ):
+            yield section.at("enable").fault(is_gie, "DS801", message, "add `enable=1`, or 0")
+    elif entry.text and not app.source.is_yaml and switch.fault(entry.text, app.release):
         text, remark = split_remark(entry.text)
-        meant = next((t for t in respellings(GIE_KEYS["enable"], text) if t in ("0", "1")), None)
+        meant = next((t for t in respellings(switch, text) if t in ("0", "1")), None)
         if meant != "0":
             message = f"`enable` needs a number: with {quoted(entry.text)}, [{name}] is skipped"
             edit = with_remark_above(entry.at_value, meant, remark) if meant else None
@@ -119,7 +119,12 @@ def _group_keys(app: AppConfig, section: Section) -> Iterator[Finding]:
             yield group.at.warning("DS209", message, "use a newer release, or a key file")
         return
     unknown = [entry for entry in group.entries if not app_key(kind, entry.key)]
-    yield from (_ignored_key(app, section, entry) for entry in unknown[:_MAX_UNKNOWN])
+    for entry in unknown[:MAX_SUGGESTIONS]:
+        finding = without_effect(entry, group, GROUPS[kind], app.release)
+        if entry.key in KEYS and kind in (PRIMARY, SECONDARY):
+            help = "move it to the nvinfer config in `config-file`"
+            finding = entry.at_key.warning("DS809", finding.message, help)
+        yield finding
     for entry in group.entries:
         yield from out_of_release(section, entry, app.release)
 
@@ -147,18 +152,6 @@ def out_of_release(section: Section, entry: Entry, release: Release) -> Iterator
         yield at.warning("DS201", message, "remove it, or use the other syntax")
 
 
-def _ignored_key(app: AppConfig, section: Section, entry: Entry) -> Finding:
-    at, message = entry.at_key, f"{quoted(entry.key)} has no effect in [{section.group.name}]"
-    keys = GROUPS[section.kind or ""]
-    if entry.key in KEYS and section.kind in (PRIMARY, SECONDARY):
-        return at.warning("DS809", message, "move it to the nvinfer config in `config-file`")
-    near = suggestion(entry.key, keys)
-    if near is None:
-        return at.warning("DS201", message, "remove it")
-    edit = renamed(entry, section.group, keys[near], app.release)
-    return at.warning("DS201", message, f"did you mean `{near}`?", edit)
-
-
 def _broker(app: AppConfig, disk: Disk, sink: Section) -> Iterator[Finding]:
     key = "msg-broker-proto-lib"
     if not (library := sink.value(key, "")):
@@ -183,14 +176,10 @@ def _broker(app: AppConfig, disk: Disk, sink: Section) -> Iterator[Finding]:
 
 def _files(app: AppConfig, disk: Disk, section: Section, *keys: str) -> Iterator[Finding]:
     for name in keys:
-        key, path = key_in_group(section.kind or "", name), app.file(section, name)
-        if key is None or path is None:
-            continue
-        setting = section.settings[name]
-        if stray := stray_text(key, setting, app.path_map, disk, is_fatal=True):
-            yield stray[1]
-        else:
-            yield from needed_file(setting.at, path, disk)
+        if path := app.file(section, name):
+            key, setting = GROUPS[section.kind or ""][name], section.settings[name]
+            stray = stray_text(key, setting, app.path_map, disk, is_fatal=True)
+            yield from [stray[1]] if stray else needed_file(setting.at, path, disk)
 
 
 def _unread_config(app: AppConfig, disk: Disk, section: Section, key: str) -> Iterator[Finding]:

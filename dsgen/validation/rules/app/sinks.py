@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dsgen.deepstream.app.config import AppConfig
 from dsgen.deepstream.syntax.document import Place
 from dsgen.deepstream.vocabulary import SinkType
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
 
 _VIDEO_SINKS = (SinkType.WINDOW, SinkType.FILE, SinkType.RTSP, SinkType.OVERLAY)
 
 
 def check_sinks(app: AppConfig) -> Iterator[Finding]:
     sinks = [section for section in app.sections.values() if section.kind == "sink"]
-    if sinks and all((e := sink.group.get("enable")) and e.text == "0" for sink in sinks):
+    if sinks and all(sink.group.is_off for sink in sinks):
         message = "every sink is disabled, so nothing is shown, saved or sent"
         yield sinks[0].at("enable").warning("DS818", message, "set `enable=1` in one of them")
     is_tiled = any(tiler.value("enable") == 1 for tiler in app.enabled("tiled-display"))
@@ -42,8 +42,8 @@ def kafka_address(library: str, address: str, at: Place) -> Iterator[Finding]:
         and not re.fullmatch(r"[^;:<>]+;[0-9]+(;.*)?", address.strip())
     ):
         message = f"Kafka's adapter needs `host;port` in `{at.key}`"
-        severity: Severity = "warning" if "<" in address else "error"  # NVIDIA's placeholder
-        yield at.finding(severity, "DS908", message, "write it so, with `;`")
+        is_placeholder = "<" in address  # NVIDIA's
+        yield at.fault(not is_placeholder, "DS908", message, "write it so, with `;`")
 
 
 def _hidden_labels(app: AppConfig) -> Iterator[Finding]:

@@ -41,7 +41,7 @@ def _source_groups(app: AppConfig) -> Iterator[Finding]:
             yield section.group.at.error("DS810", message, "number it, as in `[source0]`")
     at = groups[0].group.at if groups else app.source.top.about("source0")
     # `enable=true` is told as such.
-    is_meant = any((e := s.group.get("enable")) is None or e.text != "0" for s in groups)
+    is_meant = any(not section.group.is_off for section in groups)
     if app.source_count == 0 and app.source_list is None and (app.source.is_yaml or not is_meant):
         yield at.error("DS810", "no source is enabled", "add a `[source0]` with `enable=1`")
     elif (app.source_count or 0) > MAX_SOURCES:
@@ -57,7 +57,7 @@ def _live_sources(app: AppConfig) -> Iterator[Finding]:
             effect = "it runs at a frame rate of its own" if is_free else "no mode of it fits"
             message = f"the camera has no `{'`, `'.join(lacking)}`, so {effect}"
             help = "give the size and frame rate of a mode from `v4l2-ctl --list-formats-ext`"
-            yield feed.at("type").finding("warning" if is_free else "error", "DS810", message, help)
+            yield feed.at("type").fault(not is_free, "DS810", message, help)
         elif feed.value("type") == SourceType.RTSP and feed.value("uri", "").startswith("file:"):
             message = "`type=4` takes only an RTSP address, and `uri` is a file"
             yield feed.at("type").error("DS810", message, "set `type=3`")
@@ -70,29 +70,17 @@ def _source_list(app: AppConfig) -> Iterator[Finding]:
     if "source-attr-all" not in app.sections:
         message = "[source-list] needs a [source-attr-all] group, or deepstream-app does not start"
         yield listed.group.at.error("DS807", message, "add [source-attr-all] with `enable=1`")
-    if {"list", "num-source-bins"} <= listed.settings.keys():
-        lists = [
-            "list",
-            *(("sensor-id-list", "sensor-name-list") * app.release.counts_sensor_lists),
-        ]
-        for key in lists:
-            if len(listed.value(key, ())) != count:
-                message = (
-                    f"`num-source-bins` is {count} but `{key}` has {len(listed.value(key, ()))}"
-                )
-                at = listed.at(
-                    key if key != "list" and key in listed.settings else "num-source-bins"
-                )
-                yield at.error("DS807", f"{message} items", "make them agree, or remove the count")
-                break
+    lists = ["list", *("sensor-id-list", "sensor-name-list") * app.release.counts_sensor_lists]
+    for key in lists if {"list", "num-source-bins"} <= listed.settings.keys() else ():
+        if (length := len(listed.value(key, ()))) != count:
+            message = f"`num-source-bins` is {count} but `{key}` has {length} items"
+            at = listed.at(key if key != "list" and key in listed.settings else "num-source-bins")
+            yield at.error("DS807", message, "make them agree, or remove the count")
+            break
     for uri in listed.value("list", ()):
         if not re.match(r"file://|rtsp://|(usb|csi):[0-9]+$", uri):
             help = "only file://, rtsp://, usb:N and csi:N may stand here, with no blank before"
             yield listed.at("list").error("DS807", f"deepstream-app refuses {quoted(uri)}", help)
-    yield from _groups_beside_list(app, count)
-
-
-def _groups_beside_list(app: AppConfig, count: int) -> Iterator[Finding]:
     for name, section in app.sections.items():
         number = re.fullmatch(r"source([0-9]{1,9})", name)
         if number and int(number[1]) >= count:

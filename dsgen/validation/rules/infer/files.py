@@ -73,9 +73,8 @@ def unusable_files(subject: Subject) -> Iterator[Finding]:
         yield config.at("custom-lib-path").error("DS304", message, fault.help)
     model = subject.present("onnx-file")
     if model and os.access(model, os.R_OK) and isinstance(subject.onnx, DsgenError):
-        severity: Severity = "warning" if subject.loaded_engine else "error"
-        message = f"the model cannot be read: {subject.onnx.cause}"
-        yield config.at("onnx-file").finding(severity, "DS304", message, subject.onnx.help)
+        message, at = f"the model cannot be read: {subject.onnx.cause}", config.at("onnx-file")
+        yield at.fault(not subject.loaded_engine, "DS304", message, subject.onnx.help)
 
 
 def needed_file(

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from dsgen.deepstream.parsers import STOCK_LIBRARY
 from dsgen.deepstream.vocabulary import ColorFormat
-from dsgen.findings import Finding, Severity
-from dsgen.validation.engine_fit import size_text
+from dsgen.findings import Finding
+from dsgen.validation.engine_fit import fits, size_text
 from dsgen.validation.subject import Subject
 
 if TYPE_CHECKING:
@@ -15,18 +16,15 @@ if TYPE_CHECKING:
 
 def image_input(subject: Subject) -> Iterator[Finding]:
     """One wrong axis upsets all later checks, so only the first fault is told."""
-    if fault := geometry_fault(subject):
-        yield fault
+    return filter(None, [geometry_fault(subject)])
 
 
 def geometry_fault(subject: Subject) -> Finding | None:
     model = subject.model
     if model is None or model.inputs[0].shape is None:
         return _channels(subject)
-    checks = _rank, _layout, _size
-    return next(filter(None, (check(subject, model) for check in checks)), None) or _channels(
-        subject
-    )
+    fault = _rank(subject, model) or _layout(subject, model) or _size(subject, model)
+    return fault or _channels(subject)
 
 
 def picture_size(subject: Subject) -> tuple[int, int] | None:
@@ -42,16 +40,13 @@ def input_type(subject: Subject) -> Iterator[Finding]:
     if subject.config["input-tensor-from-meta"]:
         return
     message = f"the input is {model.inputs[0].dtype}, and nvinfer writes float32 into it"
-    severity: Severity = "error"
-    if model.engine:
-        help = "build the engine from a model whose input is float32"
-    else:
-        help = f"{subject.rewrite_command()} moves the cast into the graph"
+    help, is_sure = "build the engine from a model whose input is float32", True
+    if not model.engine:
         if not subject.release.keeps_input_type and not subject.has_own_builder:
             return  # these releases force the input to float32 in their own build
-        if not subject.release.keeps_input_type or model.inputs[0].dtype == "float64":
-            severity = "warning"
-    yield subject.at_model.finding(severity, "DS406", message, help)
+        help = f"{subject.rewrite_command()} moves the cast into the graph"
+        is_sure = subject.release.keeps_input_type and model.inputs[0].dtype != "float64"
+    yield subject.at_model.fault(is_sure, "DS406", message, help)
 
 
 def extra_inputs(subject: Subject) -> Iterator[Finding]:
@@ -64,7 +59,7 @@ def extra_inputs(subject: Subject) -> Iterator[Finding]:
     help = "make them constants in the graph, or export `NvDsInferInitializeInputLayers` "
     help += "from the library in `custom-lib-path`"
     library = subject.config.file("custom-lib-path")
-    if library and subject.exports is None and library.name != "libnvds_infercustomparser.so":
+    if library and subject.exports is None and library.name != STOCK_LIBRARY:
         yield subject.at_model.note("DS003", message + " unless the library does", help)
     elif "NvDsInferInitializeInputLayers" not in (subject.exports or ()):
         yield subject.at_model.error("DS408", message, help)
@@ -141,20 +136,13 @@ def implicit_batch(subject: Subject) -> Iterator[Finding]:
     if subject.has_own_builder or subject.loaded_engine:
         return
     # From 8.0 it drops the profile, which only a dynamic input cannot do without.
-    model = subject.model
-    is_fatal = (
-        model is not None
-        and subject.builds
-        and (
-            not subject.release.drops_implicit_batch
-            or None in (model.inputs[0].shape or ())
-            or config.batch_size > ((model.inputs[0].shape or (1,))[0] or 1)
-        )
-    )
+    shape = (subject.model.inputs[0].shape if subject.model else None) or (1,)
+    needs_profile = None in shape or config.batch_size > (shape[0] or 1)
+    is_refused = needs_profile or not subject.release.drops_implicit_batch
+    is_fatal = subject.model is not None and subject.builds and is_refused
     message = "`force-implicit-batch-dim` is not for ONNX: it drops the profile and the precision"
-    severity: Severity = "error" if is_fatal else "warning"
     key = "force-implicit-batch-dim"
-    yield config.at(key).finding(severity, "DS412", message, "remove it", subject.edit(key, None))
+    yield config.at(key).fault(is_fatal, "DS412", message, "remove it", subject.edit(key, None))
 
 
 def _is_yolo_builder(subject: Subject) -> bool:
@@ -212,7 +200,7 @@ def _size(subject: Subject, model: "ModelInfo") -> Finding | None:
     own, wanted = (first.shape or ())[1:], config.input_dims
     if model.engine or subject.loaded_engine or len(own) != 3:
         return None
-    if wanted and any(dim not in (None, asked) for dim, asked in zip(own, wanted, strict=True)):
+    if wanted and not fits(own, wanted):
         message = f"`infer-dims` asks for {size_text(wanted)} but the input is {size_text(own)}"
         chw = (own[2], own[0], own[1]) if config["network-input-order"] else own
         right = ";".join(str(dim or letter) for dim, letter in zip(chw, "CHW", strict=True))
@@ -225,8 +213,7 @@ def _size(subject: Subject, model: "ModelInfo") -> Finding | None:
         help = "export the model with a fixed height and width, or remove "
         help += "`engine-create-func-name` and set `infer-dims`"
         at = config.at("engine-create-func-name", "onnx-file")
-        severity: Severity = "error" if _is_yolo_builder(subject) else "warning"
-        return at.finding(severity, "DS405", message + "`infer-dims`", help)
+        return at.fault(_is_yolo_builder(subject), "DS405", message + "`infer-dims`", help)
     if not wanted and None in own:
         message = f"the input has a dynamic size ({first}), and `infer-dims` does not fix it"
         help = "add `infer-dims` with channels;height;width, such as `3;640;640`"

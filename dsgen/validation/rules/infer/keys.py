@@ -1,7 +1,7 @@
 """DS2xx, as written: keys and groups that nvinfer passes over or reads otherwise than they look."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import SequenceMatcher
 
 from dsgen.deepstream.infer.config import InferConfig
@@ -11,6 +11,7 @@ from dsgen.deepstream.releases import Release, dotted
 from dsgen.deepstream.syntax.document import Document, Entry, Group, has_error, quoted
 from dsgen.deepstream.syntax.edits import removed, respellings
 from dsgen.deepstream.syntax.key import Key
+from dsgen.deepstream.syntax.values import BadValue
 from dsgen.errors import near_match
 from dsgen.findings import Edit, Finding
 
@@ -51,7 +52,7 @@ def repeated_keys(group: Group) -> Iterator[Finding]:
             yield entry.at_key.warning("DS206", message, "remove this line", edit)
 
 
-def renamed(entry: Entry, group: Group, key: Key, release: Release) -> Edit | None:
+def _renamed(entry: Entry, group: Group, key: Key, release: Release) -> Edit | None:
     """Only for a slip of a letter or two, and where the value then is valid and not a repeat."""
     yaml = entry.at_key.source.is_yaml
     written = entry.key.lower().replace("_", "-")
@@ -60,6 +61,17 @@ def renamed(entry: Entry, group: Group, key: Key, release: Release) -> Edit | No
     is_comment = not entry.key[:1].isalpha()  # as in `;batch-size=2`
     safe = is_slip and is_valid and not group.get(key.name) and not is_comment
     return entry.at_key.replaced(key.name) if safe else None
+
+
+def without_effect(
+    entry: Entry, group: Group, keys: Mapping[str, Key], release: Release
+) -> Finding:
+    """An unknown key of deepstream-app or of a plugin, whose names may end in `*`."""
+    near = suggestion(entry.key, keys)
+    edit = _renamed(entry, group, keys[near], release) if near and "*" not in near else None
+    help = f"did you mean `{near.replace('*', 'NAME')}`?" if near else "remove it"
+    message = f"{quoted(entry.key)} has no effect in [{group.name}]"
+    return entry.at_key.warning("DS201", message, help, edit)
 
 
 def suggestion(name: str, known: Iterable[str]) -> str | None:
@@ -97,7 +109,7 @@ def _unknown_key(entry: Entry, group: Group, release: Release) -> Finding:
     if near is None:
         return at.warning("DS201", message, "remove it; docs/keys.md lists the keys")
     is_here = group.name.startswith(KEYS[near].group)
-    edit = renamed(entry, group, KEYS[near], release) if is_here else None
+    edit = _renamed(entry, group, KEYS[near], release) if is_here else None
     return at.warning("DS201", message, f"did you mean `{near}`?", edit)
 
 
@@ -119,8 +131,7 @@ def _known_key(key: Key, entry: Entry, group: Group, config: InferConfig) -> Ite
     elif not key.known_in(release):
         message = f"`{key.name}` is known from {dotted(key.since)} on; {release} may ignore it"
         yield at.note("DS203", message, "look for `Unknown or legacy key` in the log")
-    if entry.text is not None and not key.fault(entry.text, release, yaml=at.source.is_yaml):
-        yield from misread_value(key, entry, release)
+    yield from _misread_value(key, entry, release)
 
 
 def _modernised(key: Key, entry: Entry) -> Edit | None:
@@ -133,25 +144,25 @@ def _modernised(key: Key, entry: Entry) -> Edit | None:
     return entry.at_key.replaced(key.replaced_by) if is_mere_rename and key.replaced_by else None
 
 
-def misread_value(key: Key, entry: Entry, release: Release) -> Iterator[Finding]:
+def _misread_value(key: Key, entry: Entry, release: Release) -> Iterator[Finding]:
     """Numbers that DeepStream accepts, but not as what they seem to say."""
-    if key.kind not in ("int", "flag", "ints", "floats") or not entry.text:
-        return
+
+    def as_read(text: str) -> tuple[object, ...] | None:
+        try:
+            value = key.parse(text, release, yaml=at.source.is_yaml)
+        except BadValue:
+            return None
+        return value if isinstance(value, tuple) else (value,)
+
     at, text = entry.at_value, entry.text
-    value = key.parse(text, release, yaml=at.source.is_yaml)
-    numbers = value if isinstance(value, tuple) else (value,)
-    read = ";".join(map(str, numbers))
-    bare, *remark = re.split(r"\s(?:#|//)", text, maxsplit=1)
-    if key.kind == "flag" and not at.source.is_yaml:
+    kinds = ("int", "ints", "floats", *["flag"] * at.source.is_yaml)
+    if key.kind not in kinds or not text or (numbers := as_read(text)) is None:
         return
+    bare, *remark = re.split(r"\s(?:#|//)", text, maxsplit=1)
     if _plain_numbers(bare) != numbers:
-        message = f"`{key.name}` is read as {read}, not as {quoted(text)}"
-        meant = (
-            t
-            for t in respellings(key, text)
-            if not remark and _reads_plainly(key, t, entry, release)
-        )
-        better = next(meant, None)
+        message = f"`{key.name}` is read as {';'.join(map(str, numbers))}, not as {quoted(text)}"
+        valid = (t for t in respellings(key, text) if not remark and as_read(t))
+        better = next((t for t in valid if as_read(t) == _plain_numbers(t)), None)
         help = f"write {quoted(better)}" if better else "write plain decimal numbers, joined by `;`"
         yield at.warning("DS208", message, help, at.replaced(better) if better else None)
     elif remark:
@@ -166,14 +177,6 @@ def _plain_numbers(text: str) -> tuple[float, ...] | None:
         return tuple(int(item, 16) if "0x" in item else float(item) for item in items)
     except ValueError:
         return None
-
-
-def _reads_plainly(key: Key, text: str, entry: Entry, release: Release) -> bool:
-    yaml = entry.at_key.source.is_yaml
-    if key.fault(text, release, yaml=yaml):
-        return False
-    value = key.parse(text, release, yaml=yaml)
-    return _plain_numbers(text) == (value if isinstance(value, tuple) else (value,))
 
 
 def _ignored_group(group: Group, document: Document, config: InferConfig) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from dsgen.deepstream.infer.labels import MAX_LABEL_BYTES, label_rows, read_labe
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.errors import DsgenError
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
 from dsgen.validation.rules.infer.parsers import model_classes, parsed_outputs
 from dsgen.validation.subject import Subject
 
@@ -96,8 +96,9 @@ def _detector_labels(subject: Subject, rows: Rows, has_gap: bool) -> Iterator[Fi
     count = real or config["num-detected-classes"]
     if len(rows) == 1 and len(rows[0]) > 1 and count > 1:
         message = "a detector takes one name from each line, so only class 0 has a label"
-        severity: Severity = "error" if len(rows[0]) == count else "warning"
-        yield at.finding(severity, "DS701", message, "put each name on a line of its own")
+        yield at.fault(
+            len(rows[0]) == count, "DS701", message, "put each name on a line of its own"
+        )
     elif has_gap and len(rows) != count:
         message = "nvinfer skips empty lines in the label file, so later names get lower ids"
         yield at.warning("DS703", message, "give every class a name, even an unused one")

@@ -8,7 +8,7 @@ from dsgen.deepstream.releases import INSTALL_ROOT, dotted
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.deepstream.vocabulary import ClusterMode, NetworkType
 from dsgen.errors import near_match
-from dsgen.findings import Edit, Finding, Severity
+from dsgen.findings import Finding
 from dsgen.validation.subject import Subject
 
 
@@ -28,9 +28,8 @@ def exported_functions(subject: Subject) -> Iterator[Finding]:
             exports = frozenset(n for n, p in PARSERS.items() if p.ships_with(config.release))
         if exports is not None and name not in exports:
             is_needed = key != "engine-create-func-name" or not subject.loaded_engine
-            severity: Severity = "error" if is_needed else "warning"
             message = f"the library does not export {quoted(name)}"
-            yield config.at(key).finding(severity, "DS603", message, _what_it_has(name, exports))
+            yield config.at(key).fault(is_needed, "DS603", message, _what_it_has(name, exports))
         elif exports is None:
             yield from _against_sources(subject, key, name)
 
@@ -50,16 +49,14 @@ def _against_sources(subject: Subject, key: str, name: str) -> Iterator[Finding]
 
 def parser_of_another_type(subject: Subject) -> Iterator[Finding]:
     config, kind = subject.config, subject.config.network_type
-    name = config.parser_name
-    if name in PARSERS and (own := PARSERS[name or ""].network_type) != kind:
+    name, parser = config.parser_name, config.parser
+    if parser and (own := parser.network_type) != kind:
         message = f"`{name}` is a parser for `network-type={own.value}`, not {kind.value}"
         help = f"set that type, and name the parser in `{PARSER_KEYS[own]}`"
         # Others have given the names of DeepStream-Yolo's relatives to parsers of their own.
-        is_sure = PARSERS[name or ""].since is not None or own != NetworkType.INSTANCE_SEGMENTATION
-        is_sure |= PARSERS[name or ""].is_generated
-        yield config.at(PARSER_KEYS[kind]).finding(
-            "error" if is_sure else "warning", "DS605", message, help
-        )
+        is_borrowed = parser.since is None and own == NetworkType.INSTANCE_SEGMENTATION
+        is_sure = parser.is_generated or not is_borrowed
+        yield config.at(PARSER_KEYS[kind]).fault(is_sure, "DS605", message, help)
     for other, key in PARSER_KEYS.items():
         if other != kind and config[key] and not name and kind != NetworkType.INSTANCE_SEGMENTATION:
             message = f"`{key}` is ignored, since `network-type` is {kind.value}"
@@ -86,10 +83,7 @@ def instance_masks(subject: Subject) -> Iterator[Finding]:
         yield at.error("DS608", message, f"set both `custom-lib-path` and `{key}`")
     if not config["output-instance-mask"]:
         message = "the masks are computed but not attached to the objects"
-        help = "set `output-instance-mask=1`"
-        yield config.at("output-instance-mask").warning(
-            "DS608", message, help, _switched_on(subject, "output-instance-mask")
-        )
+        yield _to_switch_on(subject, "output-instance-mask", "DS608", message)
 
 
 def outputs_out_of_reach(subject: Subject) -> Iterator[Finding]:
@@ -97,10 +91,7 @@ def outputs_out_of_reach(subject: Subject) -> Iterator[Finding]:
     if config.network_type == NetworkType.OTHER:
         if not (config["output-tensor-meta"] or config["raw-output-file-write"]):
             message = "`network-type=100` parses nothing, and the raw outputs are not passed on"
-            help = "set `output-tensor-meta=1`"
-            yield config.at("output-tensor-meta").warning(
-                "DS612", message, help, _switched_on(subject, "output-tensor-meta")
-            )
+            yield _to_switch_on(subject, "output-tensor-meta", "DS612", message)
         return
     is_on_cpu = name is None or (name in PARSERS and not name.endswith("Cuda"))
     if config["disable-output-host-copy"] and is_on_cpu:
@@ -108,9 +99,10 @@ def outputs_out_of_reach(subject: Subject) -> Iterator[Finding]:
         yield config.at("disable-output-host-copy").error("DS611", message, "remove the key")
 
 
-def _switched_on(subject: Subject, key: str) -> Edit | None:
+def _to_switch_on(subject: Subject, key: str, code: str, message: str) -> Finding:
     """A 0 that is written out may be meant."""
-    return None if key in subject.config else subject.edit(key, 1)
+    edit = None if key in subject.config else subject.edit(key, 1)
+    return subject.config.at(key).warning(code, message, f"set `{key}=1`", edit)
 
 
 def _what_it_has(name: str, exports: frozenset[str]) -> str:

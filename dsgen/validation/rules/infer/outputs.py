@@ -13,6 +13,7 @@ from dsgen.validation.subject import Subject
 if TYPE_CHECKING:
     from dsgen.model.tensors import TensorInfo
 
+_FORMATS = "output-io-formats"
 _FORMAT_TYPES = {"fp32": "float32", "fp16": "float16", "int32": "int32", "int8": "int8"}
 
 
@@ -35,22 +36,16 @@ def output_types(subject: Subject) -> Iterator[Finding]:
 def output_names(subject: Subject) -> Iterator[Finding]:
     config = subject.config
     names = [tensor.name for tensor in subject.model.outputs] if subject.model else []
-    formats = [
-        item.rsplit(":", 2)[0] for item in config["output-io-formats"] if item.count(":") > 1
-    ]
-    for key, listed in (
-        ("output-blob-names", config["output-blob-names"]),
-        ("output-io-formats", formats),
-    ):
+    given = {"output-blob-names": config["output-blob-names"], _FORMATS: _forced_types(subject)}
+    for key, listed in given.items():
         if names and (absent := [name for name in listed if name not in names]):
-            is_fatal = key == "output-io-formats" and not subject.loaded_engine
+            is_fatal = key == _FORMATS and not subject.loaded_engine
             message = f"the model has no output {quoted(absent[0])}"
             help = f"its outputs are {quoted(';'.join(names))}"
             # The builders of other formats take their outputs from this key.
             is_idle = key == "output-blob-names" and config.model_key in ("onnx-file", None)
             edit = subject.edit(key, None) if is_idle and not subject.has_own_builder else None
-            severity: Severity = "error" if is_fatal else "warning"
-            yield config.at(key).finding(severity, "DS411", message, help, edit)
+            yield config.at(key).fault(is_fatal, "DS411", message, help, edit)
 
 
 def frame_outputs(subject: Subject) -> "tuple[TensorInfo, ...]":
@@ -72,14 +67,18 @@ def _outputs(subject: Subject) -> "tuple[TensorInfo, ...]":
     can_run = not (subject.is_too_large_to_run or geometry_fault(subject))
     if size and can_run and (is_open or subject.sized_by_data):
         tensors = subject.disk.outputs(model.graph, size) or model.outputs
-    items = (item.rsplit(":", 2) for item in subject.config["output-io-formats"])
-    forced = {item[0]: _FORMAT_TYPES.get(item[1]) for item in items if len(item) == 3}
+    forced = _forced_types(subject)
     # TensorRT narrows the 64-bit types; it keeps int64 from version 10.
     narrowed = {"float64": "float32"} | ({} if subject.release.has_int64 else {"int64": "int32"})
     return tuple(
         replace(t, dtype=forced.get(t.name) or narrowed.get(t.dtype or "", t.dtype))
         for t in tensors
     )
+
+
+def _forced_types(subject: Subject) -> dict[str, str | None]:
+    items = (item.rsplit(":", 2) for item in subject.config[_FORMATS])
+    return {item[0]: _FORMAT_TYPES.get(item[1]) for item in items if len(item) == 3}
 
 
 def _own_batch(subject: Subject) -> int:

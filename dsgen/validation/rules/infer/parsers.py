@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.parsers import (
-    BUILT_IN,
     PARSER_KEYS,
     PARSERS,
     STOCK_LIBRARY,
@@ -14,7 +13,7 @@ from dsgen.deepstream.parsers import (
 )
 from dsgen.deepstream.releases import INSTALL_LINK
 from dsgen.deepstream.vocabulary import ClusterMode, NetworkType
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
 from dsgen.model.ops import KEEPS_VALUES
 from dsgen.validation.rules.infer.libraries import uses_stock_library
 from dsgen.validation.rules.infer.outputs import frame_outputs
@@ -36,14 +35,13 @@ def parser_against_outputs(subject: Subject) -> Iterator[Finding]:
     ):
         message = f"`{key}` is ignored without `custom-lib-path`, and the built-in parser runs"
         is_fatal = misfit or (not outputs and config.network_type == NetworkType.DETECTOR)
-        severity: Severity = "error" if is_fatal else "warning"
         is_stock = config[key] in PARSERS and PARSERS[config[key]].ships_with(subject.release)
         library = f"{INSTALL_LINK}/lib/{STOCK_LIBRARY}"
         edit = subject.edit("custom-lib-path", library) if is_stock and misfit else None
         help = (
             "remove it; only if that parser is to run, " * (not is_fatal) + "set `custom-lib-path`"
         )
-        yield config.at(key).finding(severity, "DS602", message, help, edit)
+        yield config.at(key).fault(is_fatal, "DS602", message, help, edit)
     elif key and misfit:
         has = ", ".join(map(str, outputs[:6]))
         who = f"`{name}`" if name else "the built-in parser"
@@ -149,13 +147,10 @@ def stock_parser_quirks(subject: Subject) -> Iterator[Finding]:
         yield at.warning(
             "DS609", message, "name your labels in `labelfile-path`, and remove the key"
         )
-    elif name.endswith("DDETRTAO") and outputs.get("pred_logits", ())[-1:] not in (
-        (),
-        (4,),
-        (None,),
-    ):
-        message = f"`{name}` reads 4 scores a query, and the model has {outputs['pred_logits'][-1]}"
-        yield at.error("DS609", message, f"let {subject.generate_command()} do the decoding")
+    elif name.endswith("DDETRTAO"):
+        if (scores := (outputs.get("pred_logits") or (None,))[-1]) not in (None, 4):
+            message = f"`{name}` reads 4 scores a query, and the model has {scores}"
+            yield at.error("DS609", message, f"let {subject.generate_command()} do the decoding")
     elif name.endswith("CustomResnet"):
         old, release = "conv2d_bbox", subject.release
         has_other_names = (
@@ -197,8 +192,7 @@ def _thresholds_below_the_first(config: InferConfig, name: str) -> Iterator[Find
 
 
 def _parser(config: InferConfig) -> Parser | None:
-    name = config.parser_name
-    parser = PARSERS.get(name) if name else BUILT_IN.get(config.network_type)
+    parser = config.parser
     if parser is None or (parser.is_generated and "onnx-file" not in config):
         return None
     return parser if parser.network_type == config.network_type else None

@@ -49,12 +49,8 @@ def _map_fault(subject: Subject) -> Finding | None:
     if config[_CLASSES] == 0 or classes not in (None, config[_CLASSES]):
         message = f"from 8.0 on, `{_CLASSES}` must be the model's class count, and it is "
         help = f"set it to {classes or 'that count'}"
-        return config.at(_CLASSES).error(
-            "DS606",
-            message + str(config[_CLASSES]),
-            help,
-            subject.edit(_CLASSES, classes) if classes else None,
-        )
+        edit = subject.edit(_CLASSES, classes) if classes else None
+        return config.at(_CLASSES).error("DS606", message + str(config[_CLASSES]), help, edit)
     if wanted and None not in size and size != wanted:
         message = f"from 8.0 on the {size_text(size)} map is read as {size_text(wanted)}, the input"
         help = f"resize it in the graph, as {subject.generate_command()} does"

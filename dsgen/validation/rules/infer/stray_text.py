@@ -49,8 +49,7 @@ def stray_text(
     )
     help = "put the comment on a line of its own" if remark is not None else f"write {quoted(bare)}"
     edit = with_remark_above(at, *_bare(at.text, key))
-    finding = at.finding("error" if is_fatal else "warning", "DS207", message, help, edit)
-    return Setting(bare, at), finding
+    return Setting(bare, at), at.fault(is_fatal, "DS207", message, help, edit)
 
 
 def _kind_of_stray(setting: Setting, bare: str, remark: str | None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.deepstream.vocabulary import ClusterMode, NetworkType
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
 from dsgen.validation.subject import Subject
 
 _BUILD_LISTS = {
@@ -117,6 +117,7 @@ def build_lists(subject: Subject) -> Iterator[Finding]:
             if not re.fullmatch(rf"{name}:{ending}\s*", item, re.S):
                 message = f"{quoted(item)} is not `{form}`, so a build fails"
                 help = f"end each item with {ending}"
-                severity: Severity = "warning" if subject.loaded_engine else "error"
-                yield subject.config.at(key).finding(severity, "DS213", message, help)
+                yield subject.config.at(key).fault(
+                    not subject.loaded_engine, "DS213", message, help
+                )
                 break

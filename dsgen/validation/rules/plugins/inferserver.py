@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dsgen.deepstream.plugins.config import Plugin
 from dsgen.deepstream.plugins.inferserver import POSTPROCESS, PREPROCESS
 from dsgen.findings import Finding
-from dsgen.validation.rules.plugins.files import plugin_file
+from dsgen.validation.rules.plugins.keys import plugin_file
 from dsgen.validation.rules.plugins.triton_repository import check_repository
 from dsgen.validation.wiring import Wiring
 
@@ -14,7 +14,8 @@ def triton(wiring: Wiring) -> Iterator[Finding]:
     for plugin in wiring.of("inferserver"):
         yield from _own_fields(plugin)
         for path, key in (POSTPROCESS, "labelfile_path"), ("infer_config.custom_lib", "path"):
-            yield from plugin_file(wiring, plugin, plugin.section(path), key)
+            section = plugin.section(path)
+            yield from plugin_file(wiring, plugin, section.value(key), section.at(key))
         paths = (f"infer_config.backend.{name}" for name in ("triton", "trt_is"))
         backend = next((path for path in paths if path in plugin.sections), None)
         if backend is None or not plugin.section(backend).value("model_name"):
@@ -33,13 +34,12 @@ def _own_fields(plugin: Plugin) -> Iterator[Finding]:
     if any(offsets) and all(0 <= offset <= 1 for offset in offsets):
         message = "these look like means from 0 to 1, but are taken off pixels from 0 to 255"
         yield normalize.at("channel_offsets").warning("DS711", message, "multiply them by 255")
-    for section in plugin.sections.values():
-        for key in (
-            key for key in section.settings if key.startswith(("custom_parse", "custom_process"))
-        ):
-            if section.value(key) and not plugin.section("infer_config.custom_lib").value("path"):
+    has_library = plugin.section("infer_config.custom_lib").value("path")
+    for section in () if has_library else plugin.sections.values():
+        for key, (name, at) in section.settings.items():
+            if name and key.startswith(("custom_parse", "custom_process")):
                 message = f"`{key}` names a function, and no library is loaded"
-                yield section.at(key).error("DS602", message, 'add `custom_lib { path: "..." }`')
+                yield at.error("DS602", message, 'add `custom_lib { path: "..." }`')
     detection = plugin.sections.get(f"{POSTPROCESS}.detection")
     if detection and not detection.value("num_detected_classes"):
         message = "`num_detected_classes` is 0 or absent, so every box is dropped"

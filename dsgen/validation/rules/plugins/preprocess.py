@@ -7,12 +7,12 @@ from dsgen.deepstream.plugins.config import Plugin
 from dsgen.deepstream.plugins.keys import TENSOR_TYPES
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.findings import Finding, Severity
-from dsgen.validation.engine_fit import size_text
-from dsgen.validation.rules.plugins.files import plugin_file
+from dsgen.validation.engine_fit import fits, size_text
+from dsgen.validation.rules.plugins.keys import plugin_file
 from dsgen.validation.wiring import InferElement, Wiring
 
 _SHAPE, _TARGETS, _REGIONS = "network-input-shape", "target-unique-ids", "roi-params-src"
-_FROM_META = "input-tensor-from-meta"
+_FROM_META, _LIBRARY = "input-tensor-from-meta", "custom-lib-path"
 _CUSTOM_ORDER, _GRAY = 2, 2
 
 
@@ -23,7 +23,7 @@ def preprocessors(wiring: Wiring) -> Iterator[Finding]:
         # dsgen names a library that is the user's to supply, where DeepStream has none.
         is_generated = wiring.context.disk.manifest(plugin.source.folder) is not None
         severity: Severity = "note" if is_generated else "error"
-        yield from plugin_file(wiring, plugin, own, "custom-lib-path", severity)
+        yield from plugin_file(wiring, plugin, own.value(_LIBRARY), own.at(_LIBRARY), severity)
         yield from _geometry(own)
         for group in plugin.of("group-*"):
             yield from _regions(wiring, plugin, group)
@@ -92,10 +92,8 @@ def _streams(wiring: Wiring, plugin: Plugin) -> Iterator[Finding]:
 
 def _consumers(wiring: Wiring, plugin: Plugin, own: Section) -> Iterator[Finding]:
     assert plugin.element
-    after = (wiring.gies.get(element) for element in wiring.topology.downstream(plugin.element))
-    targets = [
-        gie for gie in after if gie and gie.value("gie-unique-id") in own.value(_TARGETS, ())
-    ]
+    after = wiring.gies_among(wiring.topology.downstream(plugin.element))
+    targets = [gie for gie in after if gie.value("gie-unique-id") in own.value(_TARGETS, ())]
     for gie in targets:
         if gie.value(_FROM_META):
             yield from _against_model(own, gie)
@@ -153,9 +151,7 @@ def _against_model(own: Section, gie: InferElement) -> Iterator[Finding]:
         )
         return
     dims = tensor.shape or (None,) * len(shape)
-    if len(dims) != len(shape) or any(
-        d not in (None, s) for d, s in zip(dims[1:], shape[1:], strict=True)
-    ):
+    if len(dims) != len(shape) or not fits(dims[1:], shape[1:]):
         message = f"the tensor is {size_text(shape[1:])} but the model takes {size_text(dims[1:])}"
         yield own.at(_SHAPE).error(
             "DS903", message, "give the batch, and then the model's own shape"

@@ -5,25 +5,26 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dsgen.deepstream.app.config import Section
 from dsgen.deepstream.plugins.config import Plugin
 from dsgen.deepstream.plugins.inferserver import PREPROCESS, as_nvinfer
-from dsgen.deepstream.syntax.document import Document, Entry, quoted
+from dsgen.deepstream.syntax.document import Document, Place, quoted
 from dsgen.deepstream.syntax.prototext import unquoted
-from dsgen.deepstream.syntax.settings import Setting
 from dsgen.errors import DsgenError, near_match
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
+from dsgen.model.info import ModelInfo
 from dsgen.model.tensors import shape_text
 from dsgen.validation.engine_fit import size_text
 from dsgen.validation.rules.infer.files import needed_file
-from dsgen.validation.rules.plugins.files import plugin_file
+from dsgen.validation.rules.plugins.keys import plugin_file
 from dsgen.validation.wiring import Wiring
 
-if TYPE_CHECKING:
-    from dsgen.model.info import ModelInfo
-
+_NAMED_TENSORS = (
+    ("input", PREPROCESS, "tensor_name"),
+    ("input", "infer_config.backend.inputs", "name"),
+    ("output", "infer_config.backend.outputs", "name"),
+)
 _CHANNELS = (1, 3, 4)
 _LINEAR, _NHWC = "TENSOR_ORDER_LINEAR", "TENSOR_ORDER_NHWC"
 
@@ -37,8 +38,7 @@ def check_repository(wiring: Wiring, plugin: Plugin, backend: str) -> Iterator[F
     roots = [plugin.locate(text) for text in texts]
     if not all(disk.presence(root) == "present" for root in roots):
         for text in texts:
-            one = repository._replace(settings={"root": Setting(text, repository.at("root"))})
-            yield from plugin_file(wiring, plugin, one, "root")
+            yield from plugin_file(wiring, plugin, text, repository.at("root"))
     elif folder := next((r / name for r in roots if disk.presence(r / name) == "present"), None):
         model = disk.prototext(folder / "config.pbtxt")
         versions = [version for version in _folders(folder) if version.isdecimal()]
@@ -52,9 +52,8 @@ def check_repository(wiring: Wiring, plugin: Plugin, backend: str) -> Iterator[F
     else:
         near = near_match(name[:100], (other for root in roots for other in _folders(root)))
         help = f"did you mean {quoted(near)}?" if near else "put the model's folder there"
-        severity: Severity = "error" if plugin.is_used else "warning"
         message = f"the model repository has no folder {quoted(name)}"
-        yield own.at("model_name").finding(severity, "DS909", message, help)
+        yield own.at("model_name").fault(plugin.is_used, "DS909", message, help)
 
 
 def _against_model(wiring: Wiring, plugin: Plugin, model: Document) -> Iterator[Finding]:
@@ -67,17 +66,10 @@ def _against_model(wiring: Wiring, plugin: Plugin, model: Document) -> Iterator[
     if 0 < most < config.batch_size and not (gie and "batch-size" in gie.unknown):
         message = f"the batch is {config.batch_size} but config.pbtxt allows at most {most}"
         yield config.at("batch-size").error("DS909", message, "make `max_batch_size` agree in both")
-    named: list[tuple[str, Section, str]] = [
-        ("input", plugin.section(PREPROCESS), "tensor_name"),
-        ("input", plugin.section("infer_config.backend.inputs"), "name"),
-        ("output", plugin.section("infer_config.backend.outputs"), "name"),
-    ]
-    for side, section, key in named:
-        known = [unquoted(entry.at_value.text) for entry in _entries(model, side, "name")]
-        for entry in section.group.entries if known else ():
-            if entry.key == key and entry.text and unquoted(entry.text) not in known:
-                message = f"the model's config.pbtxt has no {side} {quoted(unquoted(entry.text))}"
-                yield entry.at_value.error("DS909", message, f"it has {quoted(', '.join(known))}")
+    for side, path, key in _NAMED_TENSORS:
+        if known := [unquoted(at.text) for at in _values(model, side, "name")]:
+            lack = f"the model's config.pbtxt has no {side}"
+            yield from _unknown_names(_values(plugin.document, path, key), known, lack)
 
 
 def _wanted_version(own: Section, versions: list[str]) -> Iterator[Finding]:
@@ -110,56 +102,57 @@ def _own_dims(plugin: Plugin, model: Document) -> Iterator[Finding]:
 def _against_files(
     wiring: Wiring, model: Document, folder: Path, versions: list[str]
 ) -> Iterator[Finding]:
-    for entry in _entries(model, "", "name"):
-        if unquoted(entry.at_value.text) not in ("", folder.name):
+    for at in _values(model, "", "name"):
+        if unquoted(at.text) not in ("", folder.name):
             message = "Triton refuses a model whose `name` is not that of its folder"
-            yield entry.at_value.error("DS909", message, f"write {quoted(folder.name)}")
-    backends = (
-        e.at_value.text for key in ("platform", "backend") for e in _entries(model, "", key)
-    )
-    if (
-        not versions
-        or "version_policy" in model.groups
-        or not any("onnxruntime" in text for text in backends)
-    ):
+            yield at.error("DS909", message, f"write {quoted(folder.name)}")
+    backends = _values(model, "", "platform") + _values(model, "", "backend")
+    is_onnx = any("onnxruntime" in at.text for at in backends)
+    if not versions or "version_policy" in model.groups or not is_onnx:
         return
-    named = _entries(model, "", "default_model_filename")
-    name = unquoted(named[0].at_value.text) if named else "model.onnx"
+    named = _values(model, "", "default_model_filename")
+    name = unquoted(named[0].text) if named else "model.onnx"
     path = folder / max(versions, key=int) / name
     if wiring.context.disk.presence(path) == "missing":
-        at = (named[0].at_value if named else model.source.top).about("default_model_filename")
+        at = (named[0] if named else model.source.top).about("default_model_filename")
         help = "put the model there, or give its file's name in `default_model_filename`"
         yield from needed_file(at, path, wiring.context.disk, "warning", help)
     elif not isinstance(onnx := wiring.context.disk.onnx(path), DsgenError):
         yield from _against_onnx(model, onnx)
 
 
-def _against_onnx(model: Document, onnx: "ModelInfo") -> Iterator[Finding]:
+def _against_onnx(model: Document, onnx: ModelInfo) -> Iterator[Finding]:
     for side, tensors in ("input", onnx.inputs), ("output", onnx.outputs):
         names = [tensor.name for tensor in tensors]
-        for at in (entry.at_value for entry in _entries(model, side, "name")):
-            if unquoted(at.text) not in names:
-                message = f"the ONNX file has no {side} {quoted(unquoted(at.text))}"
-                yield at.error("DS909", message, f"it has {quoted(', '.join(names))}")
+        yield from _unknown_names(
+            _values(model, side, "name"), names, f"the ONNX file has no {side}"
+        )
     dims, shape = _dims_of_the_input(model), onnx.inputs[0].shape if onnx.inputs[:1] else None
     pairs = zip(dims[::-1], (shape or ())[::-1], strict=False)
     if shape and len(onnx.inputs) == 1 and any(a > 0 and b not in (None, a) for a, b in pairs):
         message = f"`dims` is {size_text(dims)} but the ONNX file takes {shape_text(shape)}"
         help = "give its shape, without the batch if `max_batch_size` is above 0"
-        yield _entries(model, "input", "dims")[0].at_value.error("DS909", message, help)
+        yield _values(model, "input", "dims")[0].error("DS909", message, help)
 
 
 def _dims_of_the_input(model: Document) -> tuple[int, ...]:
     """Empty where there are several inputs, or where Triton reshapes the one."""
-    texts = [entry.at_value.text for entry in _entries(model, "input", "dims")]
-    is_plain = len(_entries(model, "input", "name")) == 1 and "input.reshape" not in model.groups
+    texts = [at.text for at in _values(model, "input", "dims")]
+    is_plain = len(_values(model, "input", "name")) == 1 and "input.reshape" not in model.groups
     are_numbers = all(re.fullmatch("-?[0-9]{1,9}", text) for text in texts)
     return tuple(map(int, texts)) if is_plain and are_numbers else ()
 
 
-def _entries(model: Document, message: str, key: str) -> list[Entry]:
-    group = model.groups.get(message)
-    return [entry for entry in (group.entries if group else ()) if entry.key == key and entry.text]
+def _values(model: Document, message: str, key: str) -> list[Place]:
+    entries = model.groups[message].entries if message in model.groups else ()
+    return [entry.at_value for entry in entries if entry.key == key and entry.text]
+
+
+def _unknown_names(given: list[Place], known: list[str], lack: str) -> Iterator[Finding]:
+    for at in given:
+        if unquoted(at.text) not in known:
+            message = f"{lack} {quoted(unquoted(at.text))}"
+            yield at.error("DS909", message, f"it has {quoted(', '.join(known))}")
 
 
 def _folders(root: Path) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dsgen.deepstream.topology import MUXERS
+from dsgen.deepstream.topology import GIES, MUXERS
 from dsgen.findings import Finding
 from dsgen.validation.rules.infer.hardware import large_frames
 from dsgen.validation.wiring import InferElement, Wiring
@@ -59,9 +59,7 @@ def frames_for_the_vic(wiring: Wiring) -> Iterator[Finding]:
 
 def no_muxer(wiring: Wiring) -> Iterator[Finding]:
     topology = wiring.topology
-    for element in (
-        topology.of("nvinfer", "nvinferserver", "nvtracker") if topology.is_program else ()
-    ):
+    for element in topology.of(*GIES, "nvtracker"):
         before, origins = topology.upstream(element), topology.origins(element)
         is_plain = all(e.factory and e.factory not in MUXERS and not e.is_open for e in before)
         if origins and is_plain and all(origin.factory in _SOURCES for origin in origins):

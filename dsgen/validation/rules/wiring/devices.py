@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dsgen.deepstream.syntax.document import Place
 from dsgen.deepstream.topology import MUXERS, Element
 from dsgen.deepstream.vocabulary import SinkType, SourceType
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
 from dsgen.validation.wiring import Wiring
 
 _ON_ONE_GPU = (0, 2)
@@ -36,8 +36,7 @@ def gpus(wiring: Wiring) -> Iterator[Finding]:
             message = f"{element.name} runs on GPU {own}, and gets frames in the memory of GPU "
             message += f"{theirs} from {maker.name}"
             help = f"give both one `gpu-id`, or set `nvbuf-memory-type=3` in {maker.name}"
-            severity: Severity = "warning" if element.role in _DRAW else "error"
-            yield at.finding(severity, "DS816", message, help)
+            yield at.fault(element.role not in _DRAW, "DS816", message, help)
             told |= {maker, element}
 
 

@@ -20,7 +20,7 @@ _READS_PIXELS = "get_nvds_buf_surface"
 
 def formats(wiring: Wiring) -> Iterator[Finding]:
     topology = wiring.topology
-    for element in topology.elements if topology.is_program else ():
+    for element in topology.elements:
         taker = _sole_taker(topology, element)
         if taker is None or topology.is_new_muxer(taker):
             continue
@@ -42,7 +42,7 @@ def containers(wiring: Wiring) -> Iterator[Finding]:
 
 def batches(wiring: Wiring) -> Iterator[Finding]:
     topology = wiring.topology
-    for muxer in topology.of("nvstreammux") if topology.is_program else ():
+    for muxer in topology.of("nvstreammux"):
         size = muxer.number("batch-size") or 0
         frames = min(muxer.sources or size, size)
         batched = topology.downstream(muxer, (*_UNBATCH, "")) if frames > 1 else []

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from dsgen.deepstream.topology import GIES
 from dsgen.deepstream.vocabulary import NetworkType
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
 from dsgen.validation.wiring import InferElement, Wiring
 
 _ID, _PARENT, _CLASSES = "gie-unique-id", "operate-on-gie-id", "operate-on-class-ids"
@@ -32,8 +32,8 @@ def parents(wiring: Wiring) -> Iterator[Finding]:
 
 def _no_objects(wiring: Wiring, gie: InferElement, named: list[InferElement]) -> Finding:
     wanted, at = gie.value(_PARENT), gie.config.at(_PARENT, "process-mode")
-    later = (wiring.gies.get(element) for element in wiring.topology.downstream(gie.element))
-    finders = (g for g in later if g and g.may_find_objects and not g.is_on_objects)
+    later = wiring.gies_among(wiring.topology.downstream(gie.element))
+    finders = (g for g in later if g.may_find_objects and not g.is_on_objects)
     detector = next((g for g in finders if wanted in (-1, g.value(_ID))), None)
     if detector and wiring.topology.is_program:
         message = f"{gie.element.name} comes before its detector {detector.element.name}"
@@ -56,18 +56,17 @@ def _absent_classes(gie: InferElement, parent: InferElement) -> Iterator[Finding
     hidden = parent.value("filter-out-class-ids") or ()
     absent = [number for number in classes if number >= count or number in hidden]
     if absent and count and parent.config.finds_objects:
-        severity: Severity = "error" if len(absent) == len(classes) else "warning"
         message = f"GIE {parent.value(_ID)} never reports class {absent[0]}"
         help = f"its classes are 0 to {count - 1}" + ", less those filtered out" * bool(hidden)
-        yield gie.config.at(_CLASSES).finding(severity, "DS811", message, help)
+        yield gie.config.at(_CLASSES).fault(len(absent) == len(classes), "DS811", message, help)
 
 
 def repeated_ids(wiring: Wiring) -> Iterator[Finding]:
     """deepstream-app has its own check of them."""
-    for gie in wiring.gies.values() if wiring.topology.is_program else ():
-        before = (wiring.gies.get(element) for element in wiring.topology.upstream(gie.element))
+    for gie in wiring.gies.values():
+        before = wiring.gies_among(wiring.topology.upstream(gie.element))
         own = gie.value(_ID)
-        if own and (twin := next((g for g in before if g and g.value(_ID) == own), None)):
+        if own and (twin := next((g for g in before if g.value(_ID) == own), None)):
             message = f"{gie.element.name} and {twin.element.name} both have the id {own}"
             at = gie.element.place(
                 "unique-id" if gie.element.known("unique-id") else "config-file-path"
@@ -103,40 +102,29 @@ def untracked_objects(wiring: Wiring) -> Iterator[Finding]:
 def too_early(wiring: Wiring) -> Iterator[Finding]:
     """An element that works on objects, linked before anything finds them."""
     topology = wiring.topology
-    for element in (
-        topology.of("nvtracker", "nvdsanalytics", "nvdsosd") if topology.is_program else ()
-    ):
+    for element in topology.of("nvtracker", "nvdsanalytics", "nvdsosd"):
         later = next((e for e in topology.downstream(element) if e.role in GIES), None)
         if later and wiring.lacks_before(element, *GIES):
             message = f"{element.name} comes before {later.name}, and so sees no objects"
-            severity: Severity = "warning" if topology.may_add_objects else "error"
-            yield element.at.finding(severity, "DS814", message, "link it behind the detector")
+            help = "link it behind the detector"
+            yield element.at.fault(not topology.may_add_objects, "DS814", message, help)
 
 
 def masks(wiring: Wiring) -> Iterator[Finding]:
     for gie in wiring.gies.values():
-        config, after = gie.config, wiring.topology.downstream(gie.element)
-        displays = [element for element in after if element.role == "nvdsosd"]
+        displays = [e for e in wiring.topology.downstream(gie.element) if e.role == "nvdsosd"]
         if not displays:
             continue
-        has_points = any(word in (config.parser_name or "").lower() for word in _DRAWN_AS_POINTS)
-        if config.network_type == NetworkType.INSTANCE_SEGMENTATION and not has_points:
-            if gie.value("output-instance-mask") and all(
-                e.value("display-mask", 0) == 0 for e in displays
-            ):
+        kind, parser = gie.config.network_type, (gie.config.parser_name or "").lower()
+        if kind == NetworkType.INSTANCE_SEGMENTATION and gie.value("output-instance-mask"):
+            is_hidden = all(display.value("display-mask", 0) == 0 for display in displays)
+            if is_hidden and not any(word in parser for word in _DRAWN_AS_POINTS):
                 message = f"{gie.element.name} attaches masks, and the display does not draw them"
-                yield (
-                    displays[0]
-                    .place("display-mask")
-                    .warning("DS815", message, "set `display-mask=1`")
-                )
-        elif config.network_type == NetworkType.SEGMENTATION and gie.is_on_frames:
-            is_app = not wiring.topology.is_program  # a program may well draw the map itself
-            if (
-                is_app
-                and wiring.release.has_segvisual
-                and wiring.lacks_after(gie.element, "nvsegvisual")
-            ):
+                at = displays[0].place("display-mask")
+                yield at.warning("DS815", message, "set `display-mask=1`")
+        elif kind == NetworkType.SEGMENTATION and gie.is_on_frames and wiring.system.app:
+            lacks_it = wiring.lacks_after(gie.element, "nvsegvisual")
+            if lacks_it and wiring.release.has_segvisual:  # a program may well draw the map itself
                 message = f"{gie.element.name} gives a class map, which [osd] does not draw"
                 yield displays[0].at.warning("DS815", message, "enable [segvisual]")
 
@@ -168,6 +156,5 @@ def tensors(wiring: Wiring) -> Iterator[Finding]:
             gie.element, "nvdspreprocess", "nvdsvideotemplate"
         ):
             message = "the input is to come from nvdspreprocess, and there is none before this GIE"
-            severity: Severity = "warning" if wiring.topology.is_program else "error"
             at = gie.config.at("input-tensor-from-meta")
-            yield at.finding(severity, "DS812", message, "enable one, or remove this key")
+            yield at.fault(wiring.system.app, "DS812", message, "enable one, or remove this key")

@@ -1,4 +1,4 @@
-"""What only a program can get wrong: its files, its properties and its links."""
+"""What only a program can get wrong: its files, properties, links and metadata."""
 
 import re
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from dsgen.deepstream.releases import dotted
 from dsgen.deepstream.streams import PADS_COME_LATER
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.deepstream.topology import GIES
+from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.findings import Finding, Severity
 from dsgen.validation.rules.app.sinks import kafka_address
 from dsgen.validation.rules.infer.files import needed_file, other_release_folder
@@ -24,6 +25,8 @@ _NVINFER = (
     *("raw-output-generated-userdata", "clip-object-outside-roi", "crop-objects-to-roi-boundary"),
     *("strongly-typed", "dynamic-properties", "parent"),
 )
+_ADDS_AN_OBJECT = "nvds_add_obj_meta_to_frame"
+_WAYS_TO_THE_FRAMES = ("probe", "Probe", "attach(", "dsexample", "nvdsvideotemplate")
 _URI = re.compile(r"(?!file:)[-+.\w]+://|file:/(?!/)|file://(?:localhost)?/")
 _MAKES_FILES = re.compile(
     r"""["']w[tb+]?["']|write_text|ofstream|save_to_file|shutil|>\s*\S+\.(txt|ya?ml)"""
@@ -41,9 +44,10 @@ def files(wiring: Wiring) -> Iterator[Finding]:
 
 
 def unknown_values(wiring: Wiring) -> Iterator[Finding]:
-    for element in wiring.topology.of(*GIES) if wiring.topology.is_program else ():
+    for element in wiring.topology.of(*GIES):
         key, gie = CONFIG_PROPERTIES[element.role][0], wiring.gies.get(element)
         given = element.properties.get(key, [])
+        unknown = [name for name, own in ELEMENT_PROPERTIES.items() if gie and own in gie.unknown]
         if not given and not element.is_open:
             message = f"{element.name} gets no `{key}`, so it does not start"
             if not any(name.startswith("config") for name in element.properties):
@@ -51,45 +55,33 @@ def unknown_values(wiring: Wiring) -> Iterator[Finding]:
         elif not any(assignment.value for assignment in given):
             message = f"only a run would show which config {element.name} loads"
             yield element.place(key).note("DS003", message, "validate that config too")
-        elif gie and (
-            names := [
-                n
-                for n, k in ELEMENT_PROPERTIES.items()
-                if k in gie.unknown and n in element.properties
-            ]
-        ):
+        elif names := [name for name in unknown if name in element.properties]:
             message = f"only a run would show `{names[0]}` of {element.name}"
             yield element.place(names[0]).note("DS003", message, "what depends on it is a note")
 
 
 def property_names(wiring: Wiring) -> Iterator[Finding]:
     """Python and gst-launch stop at a name that the element lacks, and C only warns."""
-    topology = wiring.topology
-    for element in topology.elements if topology.is_program else ():
+    for element in wiring.topology.elements:
         for name, assignments in element.properties.items():
-            at, is_sure = assignments[-1].at, any(one.is_sure for one in assignments)
+            if not any(one.is_sure for one in assignments):
+                continue
+            at = assignments[-1].at
             is_fatal = at.source.path.suffix.lower() not in C_SUFFIXES
             known = APP_KEYS["tracker"].get(name) if element.factory == "nvtracker" else None
-            if not is_sure:
-                continue
             if element.factory == "nvinfer" and name not in _NVINFER:
                 near = suggestion(name, _NVINFER)
                 help = f"did you mean `{near}`?" if near else "remove it"
-                help = (
-                    "set it in the config file"
-                    if name in KEYS and name not in ELEMENT_PROPERTIES.values()
-                    else help
-                )
-                message = f"nvinfer has no property {quoted(name)}"
-                yield at.finding("error" if is_fatal else "warning", "DS817", message, help)
+                if name in KEYS and name not in ELEMENT_PROPERTIES.values():
+                    help = "set it in the config file"
+                yield at.fault(is_fatal, "DS817", f"nvinfer has no property {quoted(name)}", help)
             elif known and known.removed_in and known.removed_from(wiring.release):
                 message = (
                     f"the tracker has had no `{name}` since DeepStream {dotted(known.removed_in)}"
                 )
                 is_guess = wiring.context.release_is_guess
                 help = f"only if it is for DeepStream {wiring.release}: " * is_guess + "remove it"
-                severity: Severity = "error" if is_fatal and not is_guess else "warning"
-                yield at.finding(severity, "DS817", message, help)
+                yield at.fault(is_fatal and not is_guess, "DS817", message, help)
 
 
 def assembly(wiring: Wiring) -> Iterator[Finding]:
@@ -125,3 +117,30 @@ def addresses(wiring: Wiring) -> Iterator[Finding]:
         library, address = element.value("proto-lib"), element.value("conn-str")
         if library and address:
             yield from kafka_address(str(library), str(address), element.place("conn-str"))
+
+
+def added_objects(wiring: Wiring) -> Iterator[Finding]:
+    """nvinfer marks a frame as inferred only where it has parsed the outputs itself."""
+    topology = wiring.topology
+    if topology.mentions("bInferDone") or topology.of("nvdspostprocess"):
+        return
+    for element, probe in topology.probes_that_call(_ADDS_AN_OBJECT):
+        at, later = probe.calls[_ADDS_AN_OBJECT], [element] * probe.is_at_input
+        tracker = next(
+            (e for e in later + topology.downstream(element) if e.role == "nvtracker"), None
+        )
+        kinds = {gie.config.network_type for gie in (tracker and wiring.gies_before(tracker)) or ()}
+        if tracker and kinds == {NetworkType.OTHER}:
+            message = f"{tracker.name} drops these objects: their frame is not marked as inferred"
+            help = "set the frame's `bInferDone`, and fill each object's `detector_bbox_info`"
+            yield at.warning("DS820", message, help)
+
+
+def events(wiring: Wiring) -> Iterator[Finding]:
+    """A program that has no probe at all cannot attach an event."""
+    topology = wiring.topology
+    for element in topology.of("nvmsgconv"):
+        has_code = any(map(topology.mentions, _WAYS_TO_THE_FRAMES))
+        if element.value("msg2p-newapi", 0) == 0 and not has_code:
+            message = f"{element.name} converts only events, and nothing in this program makes one"
+            yield element.at.warning("DS908", message, "set `msg2p-newapi=1` to send the objects")
