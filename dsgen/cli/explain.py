@@ -2,8 +2,8 @@
 
 import sys
 from dataclasses import asdict
-from pathlib import Path
 from textwrap import fill, indent
+from typing import Any
 
 import click
 
@@ -20,16 +20,9 @@ _ECHO_WIDTH = 120
 @click.command("explain", short_help="A finding's manual, or the causes behind a log.")
 @click.argument("subject", metavar="[CODE|LOG|-]", required=False)
 @click.argument("config", type=flags.PATH, required=False)
-@click.option("--config", "named", type=flags.PATH, hidden=True)
 @flags.deepstream
 @flags.as_json
-def command(
-    subject: str | None,
-    config: Path | None,
-    named: Path | None,
-    deepstream: str | None,
-    as_json: bool,
-) -> None:
+def command(subject: str | None, as_json: bool, **settings: Any) -> None:
     """Print a finding's manual, or the causes behind a DeepStream or trtexec log.
 
     Without an argument it lists the codes. After a log, name the config, program or folder that was
@@ -41,11 +34,7 @@ def command(
       dsgen explain run.log deepstream_app.txt
       deepstream-app -c deepstream_app.txt 2>&1 | dsgen explain -
     """
-    result = explain(
-        sys.stdin.buffer if subject == "-" else subject,
-        config=config or named,
-        deepstream=deepstream,
-    )
+    result = explain(sys.stdin.buffer if subject == "-" else subject, **settings)
     if as_json:
         echo_json({**asdict(result), "causes": list(map(_row, result.causes))})
     elif subject is None:
@@ -75,15 +64,8 @@ def _row(cause: Cause) -> dict[str, object]:
 
 
 def _cause(cause: Cause, is_first: bool) -> str:
-    title = (
-        "note"
-        if cause.harmless
-        else "also"
-        if not is_first
-        else "cause"
-        if cause.known
-        else "failed"
-    )
+    rank = "also" if not is_first else "cause" if cause.known else "failed"
+    title = "note" if cause.harmless else rank
     more = f" (`dsgen explain {cause.code}`)" if cause.code else ""
     lines = [cause.cause, f"  line {cause.line}: {cause.excerpt}"]
     lines += [f"  config: {f'{f.file}:{f.line}' if cause.known else f}" for f in cause.findings]

@@ -28,10 +28,9 @@ _MOST_LINES = 30
 @click.command("preview", short_help="What DeepStream would report for pictures, on the CPU.")
 @click.argument("config", type=flags.PATH)
 @click.argument("image", type=flags.PATH)
-@click.option(
+@flags.path(
     "-o",
     "--output",
-    type=flags.PATH,
     metavar="PATH",
     help="The PNG, folder or video to draw into (default: IMAGE-preview; with --json, nowhere).",
 )

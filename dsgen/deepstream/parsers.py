@@ -25,6 +25,7 @@ BOXES, SCORES, CLASSES = "detection_boxes", "detection_scores", "detection_class
 ANGLES, KEYPOINTS, MASKS = "detection_angles", "detection_keypoints", "detection_masks"
 PROTOTYPES, CLASS_IDS = "mask_prototypes", "argmax_1"
 TEXT_IDS, TEXT_SCORES = "text_ids", "text_scores"
+MRCNN_MASKS = "mask_fcn_logits/BiasAdd"
 STOCK_LIBRARY = "libnvds_infercustomparser.so"
 PARSER_KEYS = {
     NetworkType.DETECTOR: "parse-bbox-func-name",
@@ -237,8 +238,8 @@ _STOCK = {
     "DDETRTAO": Parser(_deformable_detr, since=(6, 3)),
     "RTDETRTAO": Parser(_detr, since=(9, 0)),
     "YoloV11OBB": Parser(_oriented, since=(9, 0), exact_classes=True),
-    "MrcnnTLT": Parser(_mask_rcnn("mask_head/mask_fcn_logits/BiasAdd"), _MASKS, exact_classes=True),
-    "MrcnnTLTV2": Parser(_mask_rcnn("mask_fcn_logits/BiasAdd"), _MASKS, (5, 1), exact_classes=True),
+    "MrcnnTLT": Parser(_mask_rcnn(f"mask_head/{MRCNN_MASKS}"), _MASKS, exact_classes=True),
+    "MrcnnTLTV2": Parser(_mask_rcnn(MRCNN_MASKS), _MASKS, (5, 1), exact_classes=True),
     "PeopleSemSegNet": Parser(_class_map, NetworkType.SEGMENTATION, (6, 3)),
     **dict.fromkeys(("SSDTLT", "FrcnnTLT", "YOLOV3TLT"), Parser(_anything, until=(5, 1))),
 }

@@ -18,7 +18,7 @@ from dsgen.deepstream.kinds import (
     kind_when_found,
 )
 from dsgen.deepstream.paths import exists, resolve
-from dsgen.deepstream.reader import Instance, Reader, parse
+from dsgen.deepstream.reader import Instance, Reader, as_written, parse
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import Place, Source
 from dsgen.deepstream.syntax.settings import Setting
@@ -43,8 +43,6 @@ _OTHER_FILES = {"nvtracker": ("ll-lib-file",), "nvmsgbroker": ("proto-lib", "con
 _BLANK = re.compile(r"(?m)^[^#\n]*\$\{\w")
 _PARENTS_TRIED = 3
 _MAX_LISTED = 20_000
-
-Locator = Callable[[str], Path]
 
 
 class NamedFile(NamedTuple):
@@ -85,7 +83,8 @@ def read_project(
 
     `followed` keeps each program's pipelines for a later call, since following it is slow.
     """
-    return _Project(reader, paths, followed).systems(progress)
+    readings = _Project(reader, paths, followed).readings(progress)
+    return [(read(reader.release_for(source.folder)), read) for source, read in readings]
 
 
 class _Project:
@@ -96,13 +95,7 @@ class _Project:
         self._found = reader.found(paths, CONFIG_SUFFIXES + PROGRAM_SUFFIXES)
         self._loaded: set[Path] = set()
 
-    def systems(self, progress: Progress) -> list[tuple[System, Reading]]:
-        release_for = self._reader.release_for
-        return [
-            (read(release_for(source.folder)), read) for source, read in self._readings(progress)
-        ]
-
-    def _readings(self, progress: Progress) -> Iterator[tuple[Source, Reading]]:
+    def readings(self, progress: Progress) -> Iterator[tuple[Source, Reading]]:
         """Each must be read before the next is asked for, to show which configs are loaded."""
         yield from ((s, partial(self._app, s)) for s, kind in self._found if kind == "app")
         yield from ((t.source, partial(self._program, t)) for t in self._pipelines(progress))
@@ -201,14 +194,12 @@ class _Project:
                     # A program may choose the element and its config by one switch.
                     owners = [e for e in topology.elements if e.place(name) == at]
                     is_sure = files[-1].is_sure and len(owners) == 1
-                    if name != key:
-                        continue
-                    if not (named := self._config_at(path, kind, at, is_sure)):
+                    if name != key or not (named := self._config_at(path, kind, at, is_sure)):
                         continue
                     if kind == "nvinfer":
-                        instances.append(
-                            _on_element(self._reader.instance(named, release), element)
-                        )
+                        one = self._reader.instance(named, release)._replace(element=element)
+                        config, unknown = imposed_by(element, one.own)
+                        instances.append(one._replace(config=config, unknown=unknown))
                     else:
                         plugins.append(self._plugin(kind, named, release, element, source.folder))
         return System(source, release, None, instances, plugins, topology, files)
@@ -217,7 +208,9 @@ class _Project:
         """The file, which starts at a working directory that is not known, or a namesake of it."""
         path = self._from_anywhere([source.folder], text)
         if exists(path) or text.startswith("/"):
-            return _as_shown(path, source), None
+            if path.is_relative_to(source.folder.parent):
+                path = as_written(path, source, os.path.relpath(path, source.folder))
+            return path, None
         namesakes = [other for other in self._listing if other.name == Path(text).name]
         ending = [part for part in Path(text).parts if part != ".."]
         fitting = [other for other in namesakes if list(other.parts[-len(ending) :]) == ending]
@@ -278,7 +271,7 @@ class _Project:
             # The tracker read YAML long before nvinfer did.
             document = parse(source, None if kind == "tracker" else release)
             sections, findings = read_sections(kind, document, release)
-        locate: Locator = partial(resolve, source.folder, path_map=self._reader.path_map)
+        locate = partial(resolve, source.folder, path_map=self._reader.path_map)
         if kind in ("tracker", "element"):  # their paths start at the working directory
             locate = partial(self._from_anywhere, [start, source.folder])
         is_used = element is not None or source.path in self._paths
@@ -298,11 +291,6 @@ def imposed_by(element: Element, own: InferConfig) -> tuple[InferConfig, frozens
     return own.overridden(settings), frozenset(unknown - settings.keys())
 
 
-def _on_element(instance: Instance, element: Element) -> Instance:
-    config, unknown = imposed_by(element, instance.own)
-    return instance._replace(config=config, element=element, unknown=unknown)
-
-
 def _as_key(name: str, setting: Setting, release: Release) -> Setting | None:
     text = str(setting.value)
     text = text.replace(":", ";") if KEYS[name].kind == "ints" else text
@@ -318,10 +306,3 @@ def _texts(element: Element, name: str) -> Iterator[tuple[str, Place]]:
     for value, at, _ in element.properties.get(name, ()):
         texts = value.split(";") if isinstance(value, str) else value
         yield from ((str(t), at) for t in (texts if isinstance(texts, list | tuple) else ()) if t)
-
-
-def _as_shown(path: Path, program: Source) -> Path:
-    """Spelt from the program's path as the user gave it, so that findings read alike."""
-    written = Path(os.path.normpath(program.path.parent / os.path.relpath(path, program.folder)))
-    is_near = path.is_relative_to(program.folder.parent) and exists(written) and exists(path)
-    return written if is_near and written.samefile(path) else path

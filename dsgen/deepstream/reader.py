@@ -1,7 +1,7 @@
 """From the paths that a user gives to configs, each as the nvinfer that reads it will see it."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -80,26 +80,23 @@ class Reader:
 
     def found(self, paths: Iterable[Path], suffixes: tuple[str, ...]) -> list[tuple[Source, Kind]]:
         """The files that are named, and those of a known kind in the folders."""
-        return list({s.real_path: (s, kind) for s, kind in self._search(paths, suffixes)}.values())
+        found: dict[Path, tuple[Source, Kind]] = {}
+        for path in paths:
+            if not os.path.isdir(path):  # noqa: PTH112 - `Path.is_dir` raises for a long name
+                if (source := self._read(path)) and self.admit(source):
+                    found[source.real_path] = source, kind_when_named(source)
+                continue
+            for file in candidates(path, suffixes, self._passed_over):
+                source = self._read(file, found=True)
+                if source and (kind := kind_when_found(_as_meant(source))) and self.admit(source):
+                    found[source.real_path] = source, kind
+        return list(found.values())
 
     def open(self, path: Path) -> Source | None:
         """A file that may or may not be there, and that is not counted as checked."""
         is_readable = is_file(path) and os.access(path, os.R_OK)
         source = self._read(path, found=True) if is_readable else None
         return source if source and len(source.text) <= MAX_CONFIG_BYTES else None
-
-    def _search(
-        self, paths: Iterable[Path], suffixes: tuple[str, ...]
-    ) -> Iterator[tuple[Source, Kind]]:
-        for path in paths:
-            if not os.path.isdir(path):  # noqa: PTH112 - `Path.is_dir` raises for a long name
-                if (source := self._read(path)) and self.admit(source):
-                    yield source, kind_when_named(source)
-                continue
-            for file in candidates(path, suffixes, self._passed_over):
-                source = self._read(file, found=True)
-                if source and (kind := kind_when_found(_as_meant(source))) and self.admit(source):
-                    yield source, kind
 
     def app(self, source: Source, release: Release | None = None) -> Setup:
         # Late, like PyYAML: checking one nvinfer config is mostly start-up time.
@@ -114,20 +111,13 @@ class Reader:
             app = app_config(document, release, self.path_map, table)
         instances = []
         for gie in app.gies[: MAX_SECONDARIES + 1]:  # deepstream-app refuses more
-            is_nvinfer = not gie.value("plugin-type")
-            if is_nvinfer and (named := self._named_by(app, gie)):
-                document, own, *_ = self.instance(named, release)
-                instances.append(
-                    Instance(document, own, own.overridden(app.overrides(gie)), app, gie)
-                )
+            path = None if gie.value("plugin-type") else app.file(gie, "config-file")
+            # The name as written decides between YAML and a key file.
+            if path and (named := self.follow(as_written(path, source, gie.value("config-file")))):
+                alone = self.instance(named, release)
+                config = alone.own.overridden(app.overrides(gie))
+                instances.append(alone._replace(config=config, app=app, gie=gie))
         return Setup(app, tuple(instances))
-
-    def _named_by(self, app: "AppConfig", gie: "Section") -> Source | None:
-        path = app.file(gie, "config-file")
-        # The name as written decides between YAML and a key file, and reads better in a finding.
-        written = Path(os.path.normpath(app.source.path.parent / gie.value("config-file", "")))
-        is_same = path and exists(written) and exists(path) and written.samefile(path)
-        return self.follow(written if is_same else path)
 
     def follow(self, path: Path | None) -> Source | None:
         """That the file is missing is for the rules to say, at the key that names it."""
@@ -153,7 +143,7 @@ class Reader:
                 self._passed_over(error, path)
             else:
                 message = f"cannot read the file: {_cause(error)}"
-                self.findings.append(Source(path, "").top.error("DS100", message, "check the path"))
+                self.findings.append(_about(path, "DS100", message, "check the path"))
             return None
         source = Source(path, text)
         source.text = self._drafts.get(source.real_path, text)
@@ -166,16 +156,14 @@ class Reader:
             # yaml-cpp and some compilers read it, so there the limit may be dsgen's alone.
             code = "DS001" if source.is_yaml or is_program(source) else "DS101"
             message = f"the file is {source.wide_encoding[:6].upper()}, not UTF-8"
-            self.findings.append(
-                Source(source.path, "").top.error(code, message, "save it as UTF-8")
-            )
+            self.findings.append(_about(source.path, code, message, "save it as UTF-8"))
             return False
         if len(source.text.encode(errors="surrogateescape")) <= MAX_CONFIG_BYTES:
             self.sources.setdefault(source.real_path, source)
             return True
         message = f"not checked: the file is larger than {MAX_CONFIG_BYTES >> 20} MiB"
         help = "name the config, which is a small text file"
-        self.findings.append(Source(source.path, "").top.error("DS001", message, help))
+        self.findings.append(_about(source.path, "DS001", message, help))
         return False
 
     def _passed_over(self, error: OSError, path: Path | None = None) -> None:
@@ -188,7 +176,8 @@ def parse(source: Source, release: Release | None) -> Document:
     """The file's groups, in the syntax that its name selects."""
     if source.is_yaml and release and not release.reads_yaml:
         message = f"DeepStream {release} cannot read YAML, which came with 6.1"
-        return _refused(source, "DS109", message, "write the config as a key file (.txt)")
+        help = "write the config as a key file (.txt)"
+        return Document(source, {}, (_about(source.path, "DS109", message, help),))
     return _parsed(source)
 
 
@@ -201,8 +190,21 @@ def _parsed(source: Source) -> Document:
     else:
         document = parse_keyfile(source)
     if "\0" in source.text and has_error(document.findings):
-        return _refused(source, "DS101", "this is a binary file", "name a config, which is text")
+        message, help = "this is a binary file", "name a config, which is text"
+        return Document(source, {}, (_about(source.path, "DS101", message, help),))
     return document
+
+
+def as_written(path: Path, naming: Source, text: str) -> Path:
+    """Spelt from the path that the user gave, if that leads there, so that findings read alike."""
+    written = Path(os.path.normpath(naming.path.parent / text))
+    return written if exists(written) and exists(path) and written.samefile(path) else path
+
+
+def small_text(path: Path) -> str:
+    """Empty for what is absent, no regular file, or too large."""
+    is_small = is_file(path) and path.stat().st_size <= MAX_CONFIG_BYTES
+    return path.read_text("utf-8", "replace") if is_small else ""
 
 
 def read_configs(path: Path, release: Release, path_map: PathMap | None = None) -> list[Instance]:
@@ -232,8 +234,8 @@ def _as_meant(source: Source) -> Source:
     return Source(source.path, data.decode(source.wide_encoding, "replace"))
 
 
-def _refused(source: Source, code: str, message: str, help: str) -> Document:
-    return Document(source, {}, (Source(source.path, "").top.error(code, message, help),))
+def _about(path: Path, code: str, message: str, help: str) -> Finding:
+    return Source(path, "").top.error(code, message, help)
 
 
 def _cause(error: OSError) -> str:

@@ -1,6 +1,7 @@
 """A pipeline's elements, properties and links, whether a config or a program describes it."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -66,13 +67,11 @@ class Element:
                 return Setting(value, at)
         return None
 
-    def is_unknown(self, name: str) -> bool:
-        return not self.known(name) and (self.is_open or name in self.properties)
-
     def value(self, name: str, default: Value | None = None) -> Any:
         """`default` where the property is surely not set, and None where that is not known."""
-        setting = self.known(name)
-        return setting.value if setting else None if self.is_unknown(name) else default
+        if setting := self.known(name):
+            return setting.value
+        return None if self.is_open or name in self.properties else default
 
     def number(self, name: str, default: int | None = None) -> int | None:
         value = self.value(name, default)
@@ -80,6 +79,9 @@ class Element:
 
     def place(self, name: str) -> Place:
         return self.properties[name][-1].at if name in self.properties else self.at.about(name)
+
+
+Neighbours = dict[Element, list[Element]]
 
 
 @dataclass(frozen=True)
@@ -123,23 +125,14 @@ class Topology:
 
     def upstream(self, element: Element, until: Sequence[str] = ()) -> list[Element]:
         """The nearest first. The walk ends behind an element of the factories `until`."""
-        return list(_walk(element, self._before, until))
+        return _walk(element, self.before, until)
 
     def downstream(self, element: Element, until: Sequence[str] = ()) -> list[Element]:
-        return list(_walk(element, self._after, until))
-
-    def before(self, element: Element) -> list[Element]:
-        return self._before.get(element, [])
-
-    def after(self, element: Element) -> list[Element]:
-        return self._after.get(element, [])
+        return _walk(element, self.after, until)
 
     def muxer_of(self, element: Element) -> Element | None:
         muxers = [other for other in self.upstream(element, MUXERS) if other.factory in MUXERS]
         return muxers[0] if len(muxers) == 1 else None
-
-    def origins(self, element: Element) -> list[Element]:
-        return [other for other in self.upstream(element) if other not in self._before]
 
     def is_seen_before(self, element: Element) -> bool:
         """Whether everything between a muxer and the element is known."""
@@ -147,7 +140,7 @@ class Topology:
         muxed = [element, *self.upstream(element, MUXERS)]
         if any(e.factory == "nvstreamdemux" for e in chain):  # an earlier muxer's metadata lives on
             return False
-        return all(e.factory in MUXERS or (e.factory and e in self._before) for e in muxed)
+        return all(e.factory in MUXERS or (e.factory and self.before[e]) for e in muxed)
 
     def is_seen_after(self, element: Element) -> bool:
         """Whether everything between the element and the sinks is known."""
@@ -155,31 +148,28 @@ class Topology:
             return True
         chain = [element, *self.downstream(element)]
         ends = ("sink", "sinkbin", "nvmsgbroker")
-        return all(e.factory.endswith(ends) or (e.factory and e in self._after) for e in chain)
+        return all(e.factory.endswith(ends) or (e.factory and self.after[e]) for e in chain)
 
     @cached_property
-    def _before(self) -> dict[Element, list[Element]]:
-        return _by_first([(second, first) for first, second in self.links])
+    def before(self) -> Neighbours:
+        return _by_first((second, first) for first, second in self.links)
 
     @cached_property
-    def _after(self) -> dict[Element, list[Element]]:
+    def after(self) -> Neighbours:
         return _by_first(self.links)
 
 
-def _by_first(links: Sequence[tuple[Element, Element]]) -> dict[Element, list[Element]]:
-    neighbours: dict[Element, list[Element]] = {}
+def _by_first(links: Iterable[tuple[Element, Element]]) -> Neighbours:
+    neighbours: Neighbours = defaultdict(list)
     for first, second in links:
-        neighbours.setdefault(first, []).append(second)
+        neighbours[first].append(second)
     return neighbours
 
 
-def _walk(
-    start: Element, neighbours: dict[Element, list[Element]], until: Sequence[str]
-) -> Iterator[Element]:
-    queue, seen = [start], {start}
+def _walk(start: Element, neighbours: Neighbours, until: Sequence[str]) -> list[Element]:
+    queue, seen = [start], {start: None}
     for element in queue:
-        for other in neighbours.get(element, ()):
-            if other not in seen:
-                seen.add(other)
-                yield other
-                queue += [other] * (other.factory not in until)
+        new = [other for other in neighbours[element] if other not in seen]
+        seen.update(dict.fromkeys(new))
+        queue += [other for other in new if other.factory not in until]
+    return list(seen)[1:]

@@ -19,7 +19,7 @@ Outputs = Mapping[str, Array]
 _VALIDATE = "`dsgen validate` on this config says how to mend it"
 
 
-def network_size(graph: Graph, config: InferConfig) -> tuple[int, int]:
+def _network_size(graph: Graph, config: InferConfig) -> tuple[int, int]:
     """Width and height. Refuses the inputs on which nvinfer would not start."""
     if not config["gie-unique-id"]:
         raise _refusal("`gie-unique-id` is not set")
@@ -62,7 +62,7 @@ class NetworkSession:
     """One model with one session, which is kept."""
 
     def __init__(self, graph: Graph, config: InferConfig) -> None:
-        self.size = network_size(graph, config)
+        self.size = _network_size(graph, config)
         self._image, self._config = graph.inputs[0], config
         with _running():
             self._session = Session(graph, optimised=True)

@@ -3,7 +3,8 @@
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -110,10 +111,5 @@ def ahead(prepare: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R 
             return item, error
 
     with ThreadPoolExecutor(1) as pool:
-        last: Future[tuple[T, R | DsgenError]] | None = None
-        for item in items:
-            earlier, last = last, pool.submit(tried, item)
-            if earlier:
-                yield earlier.result()
-        if last:
-            yield last.result()
+        started = chain((pool.submit(tried, item) for item in items), [None])
+        yield from (future.result() for future, _ in pairwise(started) if future)

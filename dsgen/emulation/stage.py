@@ -2,32 +2,34 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.labels import MAX_LABEL_BYTES
-from dsgen.deepstream.parsers import BUILT_IN, PARSER_KEYS, PARSERS, ClassesReadAsZero, Misfit
+from dsgen.deepstream.parsers import PARSER_KEYS, ClassesReadAsZero, Misfit
 from dsgen.deepstream.vocabulary import ClusterMode, NetworkType
 from dsgen.emulation.boxes import Detections
 from dsgen.emulation.detection import Lack, attached
 from dsgen.emulation.frame import FINER_FILTERS, Placement, Rectangle, input_pixels, place
 from dsgen.emulation.network import NetworkSession, Outputs
 from dsgen.emulation.parsers import classifiers, detectors, generated
-from dsgen.emulation.parsers.buffers import ParserInput
-from dsgen.emulation.parsers.classifiers import Labels, label_of
+from dsgen.emulation.parsers.buffers import Labels, ParserInput
+from dsgen.emulation.parsers.classifiers import label_of
 from dsgen.emulation.report import PreviewObject, PreviewSegment, PreviewTensor
 from dsgen.errors import DsgenError
 from dsgen.graph.builder import Array
 from dsgen.model.graph import Graph
 from dsgen.model.tensors import TensorInfo
 
-Parser = TypeVar("Parser")
-
-_BOX_PARSERS = {**detectors.BOX_PARSERS, **generated.BOX_PARSERS}
-_CLASSIFIER_PARSERS = {**classifiers.CLASSIFIER_PARSERS, **generated.CLASSIFIER_PARSERS}
+_CUSTOM: Mapping[str, Any] = {**detectors.PARSERS, **classifiers.PARSERS, **generated.PARSERS}
+_BUILT_IN = {
+    NetworkType.DETECTOR: detectors.built_in,
+    NetworkType.CLASSIFIER: classifiers.built_in_classifier,
+    NetworkType.SEGMENTATION: classifiers.built_in_map,
+}
 
 
 @dataclass
@@ -74,15 +76,14 @@ class Stage:
 
     def infer(self, prepared: Prepared) -> Result:
         config, result = self.config, Result(self.network.run(prepared.batch))
-        given = ParserInput(result.outputs, self.network.size, config, self._built_with)
         try:
             with np.errstate(all="ignore"):  # a wrong parser meets numbers of any size
                 if config.finds_objects:
-                    self._detect(given, prepared, result)
+                    self._detect(prepared, result)
                 elif config.network_type == NetworkType.CLASSIFIER:
-                    self._classify(given, prepared.placement.region, result)
+                    self._classify(prepared.placement.region, result)
                 elif config.network_type == NetworkType.SEGMENTATION:
-                    result.class_map = self._segment(given, prepared.placement)
+                    result.class_map = self._segment(prepared.placement, result.outputs)
         except Misfit as error:
             found = ", ".join(f"{n} {list(v.shape)} {v.dtype}" for n, v in result.outputs.items())
             raise DsgenError(
@@ -114,18 +115,17 @@ class Stage:
             listed = None if row is None else tuple(row.tolist())
             yield PreviewTensor(name, values.dtype.name, values.shape, low, high, self.id, listed)
 
-    def _chosen(
-        self, given: ParserInput, built_in: Parser | None, known: Mapping[str, Parser]
-    ) -> Parser:
-        kind, name = self.config.network_type, self.config.parser_name
-        needs = PARSERS.get(name) if name else BUILT_IN.get(kind)
-        is_in_place = needs is None or needs.network_type == kind
-        if is_in_place and (parser := known.get(name) if name else built_in):
-            outputs = [TensorInfo(n, v.dtype.name, v.shape) for n, v in given.outputs.items()]
-            misfit = needs and kind != NetworkType.CLASSIFIER and needs.misfit(outputs)
+    def _parsed(self, outputs: Outputs) -> Any:
+        """Boxes, a classifier's attributes or a class map, by the network type."""
+        kind, name, needs = self.config.network_type, self.config.parser_name, self.config.parser
+        parser = _CUSTOM.get(name) if name else _BUILT_IN.get(kind)
+        if parser and (needs is None or needs.network_type == kind):
+            tensors = [TensorInfo(n, v.dtype.name, v.shape) for n, v in outputs.items()]
+            misfit = needs and kind != NetworkType.CLASSIFIER and needs.misfit(tensors)
             if misfit and not isinstance(misfit, ClassesReadAsZero):  # that one runs, and is shown
                 raise misfit
-            return parser
+            size = self.network.size
+            return parser(ParserInput(outputs, size, self.config, self._built_with, self.labels))
         if name is None:
             raise DsgenError(
                 "nvinfer would not start: it has no parser of its own for instance masks",
@@ -138,13 +138,12 @@ class Stage:
             self.config.path,
         )
 
-    def _detect(self, given: ParserInput, prepared: Prepared, result: Result) -> None:
+    def _detect(self, prepared: Prepared, result: Result) -> None:
         config = self.config
-        is_plain = config.network_type == NetworkType.DETECTOR
-        if not is_plain and config.cluster_mode != ClusterMode.NONE:
+        if config.network_type != NetworkType.DETECTOR and config.cluster_mode != ClusterMode.NONE:
             cause = "nvinfer would not start: masks cannot be clustered"
             raise DsgenError(cause, "set cluster-mode=4", config.path)
-        parsed = self._chosen(given, detectors.built_in if is_plain else None, _BOX_PARSERS)(given)
+        parsed = self._parsed(result.outputs)
         kept = attached(parsed, prepared.placement, prepared.frame, config, result.notes.append)
         found = [self._object(boxes, row) for boxes in kept for row in range(len(boxes))]
         for described, mask in sorted(found, key=lambda pair: -pair[0].confidence):
@@ -169,8 +168,7 @@ class Stage:
             return described, None
         return described, boxes.masks[row] - self.config["segmentation-threshold"]
 
-    def _classify(self, given: ParserInput, region: Rectangle, result: Result) -> None:
-        parser = self._chosen(given, classifiers.built_in_classifier, _CLASSIFIER_PARSERS)
+    def _classify(self, region: Rectangle, result: Result) -> None:
         x1, y1, x2, y2 = map(float, region)
         found = [
             PreviewObject(
@@ -181,7 +179,7 @@ class Stage:
                 attribute=each.index,
                 model=self.id,
             )
-            for each in parser(given, self.labels)
+            for each in self._parsed(result.outputs)
         ]
         if any(each.label is not None for each in found):
             result.objects += found
@@ -194,9 +192,8 @@ class Stage:
         else:
             result.notes.append(Lack("no class scores above `classifier-threshold`"))
 
-    def _segment(self, given: ParserInput, placement: Placement) -> Array:
-        parser = self._chosen(given, classifiers.built_in_map, classifiers.MAP_PARSERS)
-        found = parser(given.outputs, placement.network, self.config)
+    def _segment(self, placement: Placement, outputs: Outputs) -> Array:
+        found = self._parsed(outputs)
 
         def cells(axis: int) -> Array:
             """The map's column (axis 0) or row under each of the region's."""

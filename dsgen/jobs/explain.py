@@ -12,6 +12,7 @@ from dsgen.deepstream.releases import release_named
 from dsgen.errors import DsgenError, concerning
 from dsgen.logs.causes import Cause, account_of, log_of
 from dsgen.logs.confirming import confirmed
+from dsgen.options import StrPath
 from dsgen.validation.manual import MANUALS, Manual
 
 MAX_LOG_BYTES = 64 << 20
@@ -27,9 +28,9 @@ class Explanation:
 
 
 def explain(
-    subject: str | os.PathLike[str] | BinaryIO | None = None,
+    subject: StrPath | BinaryIO | None = None,
     *,
-    config: str | os.PathLike[str] | None = None,
+    config: StrPath | None = None,
     deepstream: str | None = None,
 ) -> Explanation:
     """The manual for a code such as `DS501`, or the causes in a log, given as a path or a stream.
@@ -49,9 +50,7 @@ def explain(
         return _of_log(log, config, deepstream)
 
 
-def _of_log(
-    log: BinaryIO, config: str | os.PathLike[str] | None, deepstream: str | None
-) -> Explanation:
+def _of_log(log: BinaryIO, config: StrPath | None, deepstream: str | None) -> Explanation:
     data = log.read(MAX_LOG_BYTES + 1)
     if len(data) > MAX_LOG_BYTES:
         cause = f"the log is larger than {MAX_LOG_BYTES >> 20} MiB"

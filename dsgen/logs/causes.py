@@ -9,7 +9,7 @@ from dsgen.deepstream.releases import NEWEST_KNOWN, RELEASES, Release
 from dsgen.findings import Finding
 from dsgen.logs.pasted import readings_of
 from dsgen.logs.signs import NO_ENGINE, NO_MODEL, SIGNS, LogPattern, Weight
-from dsgen.logs.text import Hit, Log, LogLine
+from dsgen.logs.text import RUNNING, Hit, Log, LogLine
 from dsgen.masking import masked
 from dsgen.model.ops import too_new
 
@@ -90,6 +90,13 @@ _UNKNOWN = LogPattern(
     "the run failed, for a cause that dsgen does not know",
     "start from this line, its first error, and run `dsgen validate CONFIG`",
 )
+_STAYS_MISSING = LogPattern(
+    Weight.ENGINE_REFUSED,
+    (),
+    "the engine file does not exist",
+    "correct `model-engine-file`, which starts at the config's folder, or add `onnx-file`",
+    "DS401",
+)
 
 
 def _shown(log: Log) -> dict[LogPattern, Hit]:
@@ -118,10 +125,7 @@ def _shown(log: Log) -> dict[LogPattern, Hit]:
 def _is_survived(sign: LogPattern, hit: Hit, log: Log) -> bool:
     """TensorRT calls a kernel that it could not try an error, and builds the engine without it."""
     if sign.weight == Weight.SUSPECT:
-        return (
-            log.runs_after(hit.start)
-            or log.first(["[uid = ", "[nvmultiobjecttracker]"], hit.start) is not None
-        )
+        return log.first([*RUNNING, "[uid = ", "[nvmultiobjecttracker]"], hit.start) is not None
     is_of_build = sign.weight != Weight.ENGINE_REFUSED and "[trt]" in log.folded_line(hit.start)
     is_built = is_of_build and log.has_loaded_a_model_after(hit.start)
     return is_built or log.is_of_a_skipped_kernel(hit.start)
@@ -134,12 +138,10 @@ def _is_explained(sign: LogPattern, hit: Hit, standing: list[LogPattern], log: L
         # A refused engine is built again, and that build can fail for its own reason.
         is_refused = any(s.weight == Weight.ENGINE_REFUSED and s != NO_MODEL for s in standing)
         return Weight.FATAL in above or (is_refused and sign.code == "DS508")
-    if sign.weight == Weight.CRASH:
-        first = log.first_error()
+    if sign.weight in (Weight.ECHO, Weight.CRASH):
+        first = log.first_error() if sign.weight == Weight.CRASH else None
         is_late = first is not None and "\n" in log.folded[first : hit.start]
         return is_late or bool(above - {Weight.SUSPECT})
-    if sign.weight == Weight.ECHO:
-        return bool(above - {Weight.SUSPECT})
     return sign.weight in (Weight.SUSPECT, Weight.BARE_FAILURE) and bool(above)
 
 
@@ -156,8 +158,11 @@ def _weighed(log: Log) -> list[Found]:
     # Each of these follows from the one listed before it.
     for sign in [sign for sign in found if sign.weight == Weight.BARE_FAILURE][1:]:
         del found[sign]
-    weighed = [(_in_context(sign, found, log.text), hit) for sign, hit in found.items()]
-    if (renamed := _saved_elsewhere(log.text)) and NO_ENGINE not in found:
+    renamed = _saved_elsewhere(log.text)
+    # A missing engine is normal, unless the rest of the log shows that it stays missing.
+    missing = _STAYS_MISSING if NO_MODEL in found else renamed[0] if renamed else NO_ENGINE
+    weighed = [(missing if sign == NO_ENGINE else sign, hit) for sign, hit in found.items()]
+    if renamed and NO_ENGINE not in found:
         weighed.append(renamed)
     return sorted(weighed, key=lambda pair: (_rank(pair[0], pair[1], log), pair[1]))
 
@@ -176,17 +181,6 @@ def _rank(sign: LogPattern, hit: Hit, log: Log) -> float:
     if _is_overcome(sign, hit, log):
         return Weight.BARE_FAILURE + 0.5
     return Weight.SYMPTOM + 0.5 if sign == NO_MODEL else sign.weight
-
-
-def _in_context(sign: LogPattern, found: dict[LogPattern, Hit], text: str) -> LogPattern:
-    """A missing engine is normal, unless the rest of the log shows that it stays missing."""
-    if sign != NO_ENGINE:
-        return sign
-    if NO_MODEL in found:
-        fix = "correct `model-engine-file`, which starts at the config's folder, or add `onnx-file`"
-        return LogPattern(Weight.ENGINE_REFUSED, (), "the engine file does not exist", fix, "DS401")
-    renamed = _saved_elsewhere(text)
-    return renamed[0] if renamed else sign
 
 
 def _saved_elsewhere(text: str) -> Found | None:

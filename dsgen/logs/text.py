@@ -27,7 +27,7 @@ _FAILED = (
 )
 _GRAVE = re.compile(r"^\W{0,4}error\b|[a-z.](?:error|exception): |: error: |command not found")
 """An error that ends the run, unless the log shows that it went on."""
-_RUNNING = ("pipeline running", "app run successful", "frame number=", "&&&& passed")
+RUNNING = ("pipeline running", "app run successful", "frame number=", "&&&& passed")
 _ERROR = re.compile(
     r"error\b|\[e\]|\bfail(?:ed|ure)\b|\bfatal\b|assert|cannot |could not |couldn't |unable to "
     r"|segmentation fault|\baborted\b|terminate called|^killed|[a-z]exception: "
@@ -100,9 +100,6 @@ class Log:
         is_skipped = self.folded.find("skipping tactic", offset, offset + 4 * _MAX_EXCERPT) >= 0
         return is_skipped and bool(re.search(r"\[trt\].*memory", self.folded_line(offset)))
 
-    def runs_after(self, offset: int) -> bool:
-        return self.first(_RUNNING, offset) is not None
-
     def folded_line(self, offset: int) -> str:
         begin = self.folded.rfind("\n", 0, offset) + 1
         return self.folded[begin : begin + 4 * _MAX_EXCERPT].partition("\n")[0]
@@ -112,11 +109,13 @@ class Log:
         """Where it first shows that the run did not end well."""
         start = self.last_load
         killed = re.compile(r"(?m)(?:^|[0-9] )killed\b").search(self.folded, start)
-        failed = (hit for hit in self.each(_FAILED, start) if not self._is_warning(hit.start))
+        # GStreamer's warnings have the domains of its errors, such as gst-stream-error-quark.
+        shown = self.each(_FAILED, start)
+        failed = (hit for hit in shown if "warning: gst-" not in self.folded_line(hit.start))
         hits = next(failed, None), Hit(killed.start()) if killed else None
         if any(hits):
             return min(filter(None, hits))
-        errors = islice(self.errors(max(start, *map(self.folded.rfind, _RUNNING))), _MAX_TRIES)
+        errors = islice(self.errors(max(start, *map(self.folded.rfind, RUNNING))), _MAX_TRIES)
         return next((Hit(at) for at in errors if _GRAVE.search(self.folded_line(at))), None)
 
     def errors(self, start: int = 0) -> Iterator[int]:
@@ -142,10 +141,6 @@ class Log:
         return next(
             (r for r in RELEASES if trt and r.uses_tensorrt((int(trt[1]), int(trt[2])))), None
         )
-
-    def _is_warning(self, offset: int) -> bool:
-        """GStreamer's warnings have the domains of its errors, such as gst-stream-error-quark."""
-        return "warning: gst-" in self.folded_line(offset)
 
     def _find(self, fragment: str, start: int) -> Iterator[Hit]:
         head, *rest = fragment.split("*")

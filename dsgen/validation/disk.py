@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from dsgen.deepstream import releases
-from dsgen.deepstream.paths import exists, is_file
-from dsgen.deepstream.reader import MAX_CONFIG_BYTES
+from dsgen.deepstream.paths import exists
+from dsgen.deepstream.reader import small_text
 from dsgen.deepstream.syntax.document import Document, Source
 from dsgen.errors import DsgenError
 
@@ -73,10 +73,8 @@ class Disk:
     def prototext(self, path: Path) -> Document | None:
         from dsgen.deepstream.syntax.prototext import parse_prototext
 
-        if not is_file(path) or path.stat().st_size > MAX_CONFIG_BYTES:
-            return None
-        text = self._once(("text", path), lambda: path.read_text("utf-8", "replace"))
-        return parse_prototext(Source(path, text)) if isinstance(text, str) else None
+        text = self._once(("text", path), lambda: small_text(path))
+        return parse_prototext(Source(path, text)) if text and isinstance(text, str) else None
 
     def sha256(self, path: Path) -> str | None:
         from dsgen.disk.files import sha256

@@ -10,17 +10,12 @@ import dsgen
 from dsgen.deepstream.parsers import PARSERS as NEEDS
 from dsgen.emulation.parsers import classifiers, detectors, generated
 
-BOX_PARSERS = [*detectors.BOX_PARSERS, *generated.BOX_PARSERS]
+KEYS = ["bbox", "classifier", "segmentation", "bbox-instance-mask"]
 FUNCTIONS = [
     (kind, f"parse-{key}-func-name={name}")
-    for kind, key, names in [
-        (0, "bbox", ["", *BOX_PARSERS]),
-        (1, "classifier", ["", *classifiers.CLASSIFIER_PARSERS, *generated.CLASSIFIER_PARSERS]),
-        (2, "segmentation", ["", *classifiers.MAP_PARSERS]),
-        (3, "bbox-instance-mask", BOX_PARSERS),
-    ]
-    for name in names
-    if not name or NEEDS[name].network_type == kind
+    for kind, key in enumerate(KEYS)
+    for name in ["", *detectors.PARSERS, *classifiers.PARSERS, *generated.PARSERS]
+    if (NEEDS[name].network_type == kind if name else kind != 3)  # masks have no built-in parser
 ]
 DETECTIONS = {"detection_boxes": (5, 4), "detection_scores": (5,), "detection_classes": (5,)}
 LAYOUTS = [

@@ -195,7 +195,7 @@ def test_an_edit_by_someone_else_meanwhile_is_not_lost(folder):
     config = folder.write("c.txt", OLD)
     editor = """
 def hook(event, args):
-    if event == "os.chown":
+    if event == "open" and str(args[0]).endswith(".part") and args[1] == "w":
         open("c.txt", "w").write("theirs")
 sys.addaudithook(hook)
 """

@@ -95,6 +95,13 @@ class AppConfig:
         key = "num-source-bins" if "num-source-bins" in listed.settings else "list"
         return Setting(self.source_count or 0, listed.at(key))
 
+    @property
+    def common_settings(self) -> dict[str, Setting]:
+        """For every element whose own group does not set them."""
+        application = self.sections.get("application")
+        gpu = application.settings.get("global-gpu-id") if application else None
+        return {"gpu-id": gpu} if gpu and gpu.value != -1 and self.release.has_global_gpu else {}
+
     def overrides(self, gie: Section) -> Settings:
         """What deepstream-app sets on the element after nvinfer has read its own file."""
         keys = ["batch-size", "gie-unique-id", "interval", "gpu-id", "model-engine-file"]
@@ -105,24 +112,20 @@ class AppConfig:
         if self.release.takes_tensor_meta:
             from_meta = gie.value("input-tensor-meta")
             found["input-tensor-from-meta"] = Setting(from_meta, gie.at("input-tensor-meta"))
-        application = self.sections.get("application")
-        gpu = application and application.settings.get("global-gpu-id")
-        if gpu and gpu.value != -1 and self.release.has_global_gpu:
-            found.setdefault("gpu-id", gpu)
+        found = self.common_settings | found
         if "batch-size" in found:
-            batch = self._batch_from_source_list(gie) or found["batch-size"]
-            found["batch-size"] = Setting(batch.value, gie.at("batch-size"))
-            if batch.value not in range(1, MAX_BATCH + 1):  # GObject drops what is out of range
+            found["batch-size"] = Setting(self._batch_of(gie), gie.at("batch-size"))
+            if found["batch-size"].value not in range(1, MAX_BATCH + 1):  # GObject drops it
                 del found["batch-size"]
         return found
 
-    def _batch_from_source_list(self, gie: Section) -> Setting | None:
-        if gie.kind == PRIMARY:
-            return self.imposed_batch
+    def _batch_of(self, gie: Section) -> Any:
         listed = self.source_list
+        if gie.kind == PRIMARY and self.imposed_batch:
+            return self.imposed_batch.value
         if listed and (listed.value("sgie-batch-size") or listed.value("use-nvmultiurisrcbin")):
-            return Setting(listed.value("sgie-batch-size"), listed.at("sgie-batch-size"))
-        return None
+            return listed.value("sgie-batch-size")
+        return gie.value("batch-size")
 
 
 def app_config(

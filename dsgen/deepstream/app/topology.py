@@ -5,7 +5,6 @@ from itertools import pairwise
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.app.keys import PRIMARY, SECONDARY
 from dsgen.deepstream.syntax.document import Group
-from dsgen.deepstream.syntax.settings import Setting
 from dsgen.deepstream.topology import Assignment, Element, Topology
 from dsgen.deepstream.vocabulary import SinkType, SourceType
 
@@ -69,10 +68,6 @@ def _parents_first(app: AppConfig) -> list[Section]:
 
 
 def _element(app: AppConfig, factory: str, section: Section) -> Element:
-    settings = dict(section.settings)
-    application = app.sections.get("application")
-    gpu: Setting | None = application.settings.get("global-gpu-id") if application else None
-    if gpu and gpu.value != -1 and app.release.has_global_gpu:
-        settings.setdefault("gpu-id", gpu)
+    settings = app.common_settings | dict(section.settings)
     properties = {_PROPERTIES.get(k, k): [Assignment(*s)] for k, s in settings.items()}
     return Element(factory, f"[{section.group.name}]", section.group.at, properties)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dsgen.deepstream.app.config import Section
 from dsgen.deepstream.kinds import PluginKind
-from dsgen.deepstream.plugins.keys import SCHEMAS, pattern_for
+from dsgen.deepstream.plugins.keys import SCHEMAS, Schema, pattern_for
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import Document, Group, Source, has_error
 from dsgen.deepstream.syntax.settings import Setting, read_setting
@@ -79,9 +79,9 @@ def _absent(kind: PluginKind, document: Document, sections: Mapping[str, Section
         return [document.source.top.about("property").error("DS103", message, "add it")]
     findings = []
     for name, section in sections.items():
-        schema = schemas.get(section.kind or "")
-        has = {pattern_for(key, schema.keys) for key in section.settings} if schema else set()
-        if schema and (absent := [key for key in schema.required if key not in has]):
+        schema = schemas.get(section.kind or "", Schema({}))
+        has = {pattern_for(key, schema.keys) for key in section.settings}
+        if absent := [key for key in schema.required if key not in has]:
             listed = ", ".join(f"`{key.replace('*', 'NAME')}`" for key in absent)
             message = f"[{name}] lacks {listed}, so the plugin refuses the file"
             findings.append(section.at(absent[0]).error("DS901", message, "add what it lacks"))

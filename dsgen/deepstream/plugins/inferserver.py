@@ -72,9 +72,8 @@ def read_messages(document: Document) -> tuple[dict[str, Section], list[Finding]
 
 def as_nvinfer(plugin: Plugin) -> InferConfig:
     """What the wiring rules ask of a GIE."""
-    return InferConfig(
-        plugin.section("infer_config").group.at, plugin.release, {}, dict(_settings(plugin)), {}
-    )
+    header = plugin.section("infer_config").group.at
+    return InferConfig(header, plugin.release, {}, dict(_settings(plugin)), {})
 
 
 def _settings(plugin: Plugin) -> Iterator[tuple[str, Setting]]:

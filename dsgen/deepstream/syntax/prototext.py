@@ -42,13 +42,12 @@ def _fields(rest: list[Place], group: Group, closer: str, groups: dict[str, Grou
             raise _Unexpected(name, f"a field's name{f' or `{closer}`' * bool(closer)}")
         name = name.about(name.text)
         has_colon = _skipped(rest, ":")
-        if not _skipped(rest, "["):
+        is_list = _skipped(rest, "[")
+        if not (is_list and _skipped(rest, "]")):
             _value(rest, name, has_colon, group, groups)
-        elif not _skipped(rest, "]"):
-            _value(rest, name, has_colon, group, groups)
-            while _skipped(rest, ","):
+            while is_list and _skipped(rest, ","):
                 _value(rest, name, has_colon, group, groups)
-            if not _skipped(rest, "]"):
+            if is_list and not _skipped(rest, "]"):
                 raise _Unexpected(rest[-1].about(name.text), "`,` or `]`")
         _skipped(rest, ",", ";")
 

@@ -10,6 +10,11 @@ from dsgen.deepstream.syntax.key import Key, OutOfRange, Value
 from dsgen.deepstream.syntax.values import BadValue
 from dsgen.findings import Edit, Finding
 
+_WITHOUT = {
+    "topk": "remove the key to keep every box",
+    "operate-on-class-ids": "remove the key to take every class",
+}
+
 
 class Setting(NamedTuple):
     value: Value
@@ -29,10 +34,10 @@ def read_setting(key: Key, entry: Entry, release: Release) -> Setting | Finding:
         value = key.parse(entry.text, release, yaml=yaml)
     except BadValue as error:
         message = f"`{key.name}` {error}, not {quoted(entry.text)}"
-        if isinstance(error, OutOfRange):
-            return at.error("DS105", message, _range_help(key), _respelt(key, entry, release)[1])
         help, edit = _respelt(key, entry, release)
-        return at.error("DS104", message, help, edit)
+        if isinstance(error, OutOfRange):
+            help = _WITHOUT.get(key.name, f"correct the value. {key.meaning}".strip())
+        return at.error("DS105" if isinstance(error, OutOfRange) else "DS104", message, help, edit)
     return Setting(value, at)
 
 
@@ -40,14 +45,6 @@ def not_a_scalar(entry: Entry, edit: Edit | None = None) -> Finding:
     message = f"DeepStream aborts on the YAML sequence or mapping under {quoted(entry.key)}"
     help = "write `key: value`, and a list as `a;b;c`"
     return entry.at_value.error("DS104", message, help, edit)
-
-
-def _range_help(key: Key) -> str:
-    if key.name == "topk":
-        return "remove the key to keep every box"
-    if key.name == "operate-on-class-ids":
-        return "remove the key to take every class"
-    return f"correct the value. {key.meaning}".strip()
 
 
 def _respelt(key: Key, entry: Entry, release: Release) -> tuple[str, Edit | None]:

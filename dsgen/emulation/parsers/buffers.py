@@ -1,6 +1,6 @@
 """Output tensors, read the way C++ parsers read them: as bytes, whatever their type."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,8 @@ from dsgen.emulation.boxes import Detections
 from dsgen.emulation.network import Outputs
 from dsgen.graph.builder import Array
 
+Labels = Sequence[Sequence[str]]
+
 
 @dataclass(frozen=True)
 class ParserInput:
@@ -21,6 +23,7 @@ class ParserInput:
     config: InferConfig
     built_with: Mapping[str, Any]
     """What a generated parser has compiled in."""
+    labels: Labels
 
     @property
     def class_count(self) -> int:

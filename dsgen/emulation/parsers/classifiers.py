@@ -1,17 +1,13 @@
 """The parsers of classifiers and of semantic segmentation."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.parsers import CLASS_ID_PARSER, CLASS_IDS, Misfit
-from dsgen.emulation.network import Outputs
-from dsgen.emulation.parsers.buffers import ParserInput, dims, numbers
+from dsgen.emulation.parsers.buffers import Labels, ParserInput, dims, numbers
 from dsgen.graph.builder import Array
-
-Labels = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -22,9 +18,6 @@ class Attribute:
     label: str | None
 
 
-ClassifierParser = Callable[[ParserInput, Labels], Iterator[Attribute]]
-MapParser = Callable[[Outputs, tuple[int, int], InferConfig], Array]
-
 _VEHICLES = (("coupe1", "largevehicle1", "sedan1", "suv1", "truck1", "van1"),)
 
 
@@ -32,23 +25,24 @@ def label_of(labels: Labels, row: int, column: int) -> str | None:
     return labels[row][column] if 0 <= row < len(labels) and column < len(labels[row]) else None
 
 
-def built_in_classifier(given: ParserInput, labels: Labels) -> Iterator[Attribute]:
+def built_in_classifier(given: ParserInput) -> Iterator[Attribute]:
     """Each output is one attribute, and its first dimension the classes. There is no softmax."""
     for index, tensor in enumerate(given.outputs.values()):
         scores = np.nan_to_num(numbers(tensor, len(tensor)))
         if scores.max() > max(given.config["classifier-threshold"], 0):
             best = int(scores.argmax())
-            yield Attribute(index, best, float(scores[best]), label_of(labels, index, best))
+            yield Attribute(index, best, float(scores[best]), label_of(given.labels, index, best))
 
 
-def _stock_classifier(given: ParserInput, labels: Labels) -> Iterator[Attribute]:
+def _stock_classifier(given: ParserInput) -> Iterator[Attribute]:
     """It brings its own labels, whatever the model is."""
-    for found in built_in_classifier(given, labels):
+    for found in built_in_classifier(given):
         yield replace(found, label=label_of(_VEHICLES, found.index, found.class_id) or found.label)
 
 
-def built_in_map(outputs: Outputs, size: tuple[int, int], config: InferConfig) -> Array:
+def built_in_map(given: ParserInput) -> Array:
     """Each pixel's best class, or -1. The map covers the network's input at any resolution."""
+    outputs, size, config = given.outputs, given.size, given.config
     scores = next(iter(outputs.values()))
     scores = numbers(scores, *dims(scores, 3))
     scores = scores.transpose(2, 0, 1) if config["segmentation-output-order"] else scores
@@ -64,13 +58,10 @@ def built_in_map(outputs: Outputs, size: tuple[int, int], config: InferConfig) -
     return np.where(passes, scores.argmax(axis=0), -1)
 
 
-def _label_map(outputs: Outputs, size: tuple[int, int], config: InferConfig) -> Array:
-    if outputs[CLASS_IDS].shape[1::-1] != size:
-        raise Misfit(f"reads a map of the input's size, {size[0]}x{size[1]}")
-    return outputs[CLASS_IDS][..., 0]
+def _label_map(given: ParserInput) -> Array:
+    if given.outputs[CLASS_IDS].shape[1::-1] != given.size:
+        raise Misfit(f"reads a map of the input's size, {given.size[0]}x{given.size[1]}")
+    return given.outputs[CLASS_IDS][..., 0]
 
 
-CLASSIFIER_PARSERS: Mapping[str, ClassifierParser] = {
-    "NvDsInferClassiferParseCustomSoftmax": _stock_classifier,
-}
-MAP_PARSERS: Mapping[str, MapParser] = {CLASS_ID_PARSER: _label_map}
+PARSERS = {"NvDsInferClassiferParseCustomSoftmax": _stock_classifier, CLASS_ID_PARSER: _label_map}

@@ -4,18 +4,15 @@ Each gives boxes in the network's pixels. The per-class thresholds, which nvinfe
 after any parser, are left to that step.
 """
 
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from dsgen.deepstream.parsers import BOXES, CLASSES, KEYPOINTS, SCORES, TF_SSD, Misfit
+from dsgen.deepstream.parsers import BOXES, CLASSES, KEYPOINTS, MRCNN_MASKS, SCORES, TF_SSD, Misfit
 from dsgen.emulation.boxes import Detections, suppressed
 from dsgen.emulation.parsers.buffers import ParserInput, class_ids, dims, from_centres, numbers
 from dsgen.graph.builder import Array
-
-BoxParser = Callable[[ParserInput], Detections]
 
 _XY_FROM_YX = [1, 0, 3, 2]
 _DETECTNET_UNIT = 35
@@ -176,7 +173,7 @@ def _deepstream_yolo(given: ParserInput, *, centres: bool = True) -> Detections:
     return boxes[(boxes.sizes >= 1).all(axis=1)]
 
 
-BOX_PARSERS: Mapping[str, BoxParser] = {
+PARSERS = {
     TF_SSD: _tf_ssd,
     "NvDsInferParseCustomResnet": _resnet,
     "NvDsInferParseCustomNMSTLT": _nms_tlt,
@@ -190,8 +187,6 @@ BOX_PARSERS: Mapping[str, BoxParser] = {
     "NvDsInferParseYoloCuda": _deepstream_yolo,
     "NvDsInferParseYoloE": partial(_deepstream_yolo, centres=False),
     "NvDsInferParseYoloECuda": partial(_deepstream_yolo, centres=False),
-    "NvDsInferParseCustomMrcnnTLT": partial(
-        _mask_rcnn, masks_name="mask_head/mask_fcn_logits/BiasAdd"
-    ),
-    "NvDsInferParseCustomMrcnnTLTV2": partial(_mask_rcnn, masks_name="mask_fcn_logits/BiasAdd"),
+    "NvDsInferParseCustomMrcnnTLT": partial(_mask_rcnn, masks_name=f"mask_head/{MRCNN_MASKS}"),
+    "NvDsInferParseCustomMrcnnTLTV2": partial(_mask_rcnn, masks_name=MRCNN_MASKS),
 }

@@ -1,7 +1,7 @@
 """The C++ parsers that dsgen generates for an ONNX model, whose graph has decoded the boxes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +9,11 @@ import numpy as np
 from dsgen.decoding.box_decoder import MASK_SPANS
 from dsgen.deepstream import parsers as names
 from dsgen.deepstream.parsers import Misfit, generated_function
-from dsgen.emulation.boxes import Detections, Overlap, suppressed, upright_overlap
+from dsgen.emulation.boxes import Detections, suppressed, upright_overlap
 from dsgen.emulation.frame import interpolated
 from dsgen.emulation.parsers.buffers import ParserInput, class_ids, dims, from_centres, numbers
-from dsgen.emulation.parsers.classifiers import Attribute, ClassifierParser, Labels, label_of
-from dsgen.emulation.parsers.detectors import BoxParser, detections
+from dsgen.emulation.parsers.classifiers import Attribute, label_of
+from dsgen.emulation.parsers.detectors import detections
 from dsgen.graph.builder import Array
 
 _MAX_MASK_SIDE = 256
@@ -31,8 +31,8 @@ def _rotated_overlap(one: Detections, others: Detections) -> Array:
 
 
 def _gaussians(boxes: Detections) -> tuple[Array, Array]:
-    angles = np.zeros(len(boxes)) if boxes.angles is None else boxes.angles
-    cos, sin = np.cos(angles), np.sin(angles)
+    assert boxes.angles is not None
+    cos, sin = np.cos(boxes.angles), np.sin(boxes.angles)
     axes = np.stack([cos, -sin, sin, cos], axis=1).reshape(-1, 2, 2) * boxes.sizes[:, None, :]
     return boxes.corners[:, :2] + boxes.sizes / 2, axes @ axes.transpose(0, 2, 1) / 12
 
@@ -44,17 +44,19 @@ def _with_rows(given: ParserInput, **extra: Array) -> Detections:
     return replace(boxes, **extra)
 
 
-def _kept(given: ParserInput, boxes: Detections, overlap: Overlap = upright_overlap) -> Detections:
+def _kept(given: ParserInput, boxes: Detections) -> Detections:
     """The visible boxes that pass their threshold and the parser's own NMS, if it has one."""
     visible = replace(boxes, corners=given.clipped(boxes.corners)).sizes.min(axis=1) > 0
     rest = boxes[visible & boxes.are_finite & given.passes(boxes)].best_first()
     iou, most = map(given.built_with.get, ("iou", "max_objects"))
-    return rest if iou is None else suppressed(rest, iou, overlap)[:most]
+    overlap = upright_overlap if boxes.angles is None else _rotated_overlap
+    rest = rest if iou is None else suppressed(rest, iou, overlap)[:most]
+    return rest if rest.angles is not None else replace(rest, corners=given.clipped(rest.corners))
 
 
 def _oriented(given: ParserInput) -> Detections:
     angles = given.outputs[names.ANGLES].ravel() % np.pi
-    boxes = _kept(given, _with_rows(given, angles=angles), _rotated_overlap)
+    boxes = _kept(given, _with_rows(given, angles=angles))
     if given.config.release.turns_boxes or boxes.angles is None:
         return boxes
     # An object had no angle yet, so the parser reports the upright box around it.
@@ -70,8 +72,7 @@ def _pose(given: ParserInput) -> Detections:
         raise Misfit("needs two or three values for each keypoint")
     if points.shape[2] == 2:
         points = np.pad(points, [(0, 0), (0, 0), (0, 1)], constant_values=1)
-    boxes = _kept(given, _with_rows(given, keypoints=points))
-    return replace(boxes, corners=given.clipped(boxes.corners))
+    return _kept(given, _with_rows(given, keypoints=points))
 
 
 def _masks(given: ParserInput) -> Detections:
@@ -92,8 +93,7 @@ def _masks(given: ParserInput) -> Detections:
     )
     start, size = np.tile(whole[:, :2], 2), np.tile(whole[:, 2:] - whole[:, :2], 2)
     shares = np.nan_to_num((given.clipped(boxes.corners) - start) / size).clip(0, 1)
-    boxes = _kept(given, replace(boxes, masks=np.array(list(map(_cut, masks, shares)))))
-    return replace(boxes, corners=given.clipped(boxes.corners))
+    return _kept(given, replace(boxes, masks=np.array(list(map(_cut, masks, shares)))))
 
 
 def _cut(mask: Array, shares: Array) -> Array:
@@ -104,11 +104,11 @@ def _cut(mask: Array, shares: Array) -> Array:
     return mask
 
 
-def _attributes(given: ParserInput, labels: Labels) -> Iterator[Attribute]:
+def _attributes(given: ParserInput) -> Iterator[Attribute]:
     """A multi-label head with more classes than may each have an output."""
     scores = np.nan_to_num(next(iter(given.outputs.values())).ravel())
     for index in np.flatnonzero(scores > given.config["classifier-threshold"]).tolist():
-        yield Attribute(index, index, float(scores[index]), label_of(labels, 0, index))
+        yield Attribute(index, index, float(scores[index]), label_of(given.labels, 0, index))
 
 
 def _weighed_masks(given: ParserInput) -> Detections:
@@ -116,7 +116,6 @@ def _weighed_masks(given: ParserInput) -> Detections:
     if dims(weights, 2)[1] != dims(planes, 3)[0]:
         raise Misfit("needs one weight for each of the mask prototypes")
     boxes = _kept(given, _with_rows(given, masks=weights))
-    boxes = replace(boxes, corners=given.clipped(boxes.corners))
     spans = boxes.corners * np.tile(np.divide(planes.shape[:0:-1], given.size), 2)
     masks = np.empty(len(boxes), object)
     for row, own in enumerate(() if boxes.masks is None else boxes.masks):
@@ -135,15 +134,13 @@ def _under_box(logits: Array, span: Array, size: Array) -> Array:
     return logits
 
 
-def _text(given: ParserInput, labels: Labels) -> Iterator[Attribute]:
+def _text(given: ParserInput) -> Iterator[Attribute]:
     """Greedy CTC decoding. The label file has the parser's alphabet, with some symbols spelt."""
     outputs, merges = given.outputs, given.built_with.get("merges", True)
-    if not {names.TEXT_IDS, names.TEXT_SCORES} <= outputs.keys() or not labels:
+    if not {names.TEXT_IDS, names.TEXT_SCORES} <= outputs.keys() or not given.labels:
         raise Misfit("needs each step's best symbol and its score, and the alphabet")
-    ids, alphabet = (
-        class_ids(outputs[names.TEXT_IDS].ravel()).tolist(),
-        list(map(_symbol, labels[0])),
-    )
+    ids = class_ids(outputs[names.TEXT_IDS].ravel()).tolist()
+    alphabet = list(map(_symbol, given.labels[0]))
     scores = np.nan_to_num(numbers(outputs[names.TEXT_SCORES], len(ids))).astype(float)
     steps = [
         step
@@ -162,12 +159,10 @@ def _symbol(spelt: str) -> str:
     return _SPELT_SYMBOLS.get(spelt, unescaped)
 
 
-BOX_PARSERS: Mapping[str, BoxParser] = {
+PARSERS = {
     generated_function("Oriented"): _oriented,
     generated_function("Pose"): _pose,
     generated_function("Masks"): _masks,
-}
-CLASSIFIER_PARSERS: Mapping[str, ClassifierParser] = {
     generated_function("Text"): _text,
     generated_function("Classes"): _attributes,
 }

@@ -60,7 +60,8 @@ def frames_for_the_vic(wiring: Wiring) -> Iterator[Finding]:
 def no_muxer(wiring: Wiring) -> Iterator[Finding]:
     topology = wiring.topology
     for element in topology.of(*GIES, "nvtracker"):
-        before, origins = topology.upstream(element), topology.origins(element)
+        before = topology.upstream(element)
+        origins = [other for other in before if not topology.before[other]]
         is_plain = all(e.factory and e.factory not in MUXERS and not e.is_open for e in before)
         if origins and is_plain and all(origin.factory in _SOURCES for origin in origins):
             message = f"{element.name} gets frames that have not passed through a muxer"

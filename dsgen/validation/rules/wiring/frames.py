@@ -78,10 +78,10 @@ def probed_pixels(wiring: Wiring) -> Iterator[Finding]:
 def _sole_taker(topology: Topology, element: Element) -> Element | None:
     """None where ways part or meet, since a program may then choose between them."""
     for _ in topology.elements:
-        if len(after := topology.after(element)) != 1:
+        if len(after := topology.after[element]) != 1:
             break
         element = after[0]
-        if len(topology.before(element)) > 1 and element.factory not in MUXERS:
+        if len(topology.before[element]) > 1 and element.factory not in MUXERS:
             break
         if element.factory not in PASS_ANY:
             return element

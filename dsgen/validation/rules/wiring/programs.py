@@ -100,7 +100,7 @@ def assembly(wiring: Wiring) -> Iterator[Finding]:
         ):
             message = f"nothing is linked to {element.name}"
             yield element.at.warning("DS822", message, "link the last element to it")
-        elif is_late and topology.after(element) and not has_callback:
+        elif is_late and topology.after[element] and not has_callback:
             message = f"{element.name} has no output until it runs, so it cannot be linked yet"
             yield element.at.warning("DS822", message, "link it in a `pad-added` callback")
 
