@@ -9,10 +9,11 @@ from typing import Any
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.labels import label_rows, read_label_text
-from dsgen.deepstream.kinds import is_recipe
-from dsgen.deepstream.reader import Instance, parse, read_configs
+from dsgen.deepstream.kinds import PluginKind, is_recipe
+from dsgen.deepstream.plugins.config import read_sections
+from dsgen.deepstream.reader import Instance, parse, read_configs, small_text
 from dsgen.deepstream.releases import choose_release
-from dsgen.deepstream.syntax.document import Group, Source
+from dsgen.deepstream.syntax.document import Source
 from dsgen.deepstream.syntax.settings import Setting
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.emulation.chain import Area, Chain, Muxer
@@ -24,6 +25,7 @@ from dsgen.model.onnx.read import read_graph
 from dsgen.options import MAX_SIDE
 
 _MODEL_SUFFIXES = (".onnx", ".engine", ".trt", ".plan")
+_STOCK_PREPROCESS = "libcustom2d_preprocess.so"
 _AS_NVINFER_KEYS = {
     "network-color-format": "model-color-format",
     **{key: key for key in ("maintain-aspect-ratio", "symmetric-padding", "scaling-filter")},
@@ -72,17 +74,15 @@ def fed_config(instance: Instance) -> InferConfig:
     config = instance.config
     if not config["input-tensor-from-meta"]:
         return config
-    groups = _preprocessing(instance)
-    own, numbers = groups.get("property"), groups.get("user-configs")
-    if not own or not _text(own, "custom-lib-path").endswith("libcustom2d_preprocess.so"):
+    sections = _preprocessing(instance)
+    own, numbers = sections.get("property"), sections.get("user-configs")
+    if not own or not own.value("custom-lib-path", "").strip().endswith(_STOCK_PREPROCESS):
         raise DsgenError(
             "nvdspreprocess makes this model's input, and preview models only its stock library",
             "preview the application that has both, or a config without `input-tensor-from-meta`",
             config.path,
         )
-    values: dict[str, Any] = {
-        key: int((_numbers(own, name) or [0])[0]) for name, key in _AS_NVINFER_KEYS.items()
-    }
+    values = {key: own.value(name) for name, key in _AS_NVINFER_KEYS.items()}
     values["net-scale-factor"] = (_numbers(numbers, "pixel-normalization-factor") or [1.0])[0]
     values["offsets"] = tuple(_numbers(numbers, "offsets"))
     return config.overridden({key: Setting(value, config.header) for key, value in values.items()})
@@ -112,8 +112,8 @@ def load_chain(path: Path, deepstream: str | None, stream: int) -> Chain:
     notes += _not_modelled(app, primary.config)
     is_one_model = not (rest or app.enabled("nvds-analytics") or app.enabled("pre-process"))
     muxer = None if is_one_model and _is_bundle(path) else _muxer(app)
-    regions = list(_regions(first, stream))
-    return Chain(primary, secondaries, muxer, regions, list(_areas(app, muxer, stream)), notes)
+    areas = list(_areas(app, muxer, stream)) if muxer else []
+    return Chain(primary, secondaries, muxer, list(_regions(first, stream)), areas, notes)
 
 
 def _is_bundle(path: Path) -> bool:
@@ -152,58 +152,50 @@ def _muxer(app: AppConfig) -> Muxer | None:
     return Muxer(size, bool(section.value("enable-padding")))
 
 
-def _groups(app: AppConfig, section: Section) -> Mapping[str, Group]:
-    path = app.file(section, "config-file")
-    if path is None or not path.is_file():
+def _sections(app: AppConfig, section: Section, kind: PluginKind) -> Mapping[str, Section]:
+    if not (path := app.file(section, "config-file")):
         return {}
     with concerning(path):
-        return parse(Source(path, path.read_text("utf-8", "replace")), app.release).groups
+        document = parse(Source(path, small_text(path)), app.release)
+    return read_sections(kind, document, app.release)[0]
 
 
-def _preprocessing(instance: Instance) -> Mapping[str, Group]:
+def _preprocessing(instance: Instance) -> Mapping[str, Section]:
     """The config of the nvdspreprocess that feeds this model."""
-    app, own = instance.app, instance.config["gie-unique-id"]
-    sections = [*app.enabled("pre-process"), *app.enabled("secondary-pre-process")] if app else []
-    configs = (_groups(app, section) for section in sections if app)
-    return next((c for c in configs if own in _numbers(c.get("property"), "target-unique-ids")), {})
+    if (app := instance.app) and instance.config["input-tensor-from-meta"]:
+        for section in app.enabled("pre-process") + app.enabled("secondary-pre-process"):
+            own = (sections := _sections(app, section, "preprocess")).get("property")
+            if own and instance.config["gie-unique-id"] in own.value("target-unique-ids", ()):
+                return sections
+    return {}
 
 
 def _regions(instance: Instance, stream: int) -> Iterator[Rectangle]:
-    for group in (
-        _preprocessing(instance).values() if instance.config["input-tensor-from-meta"] else ()
-    ):
-        if any(_numbers(group, "process-on-roi")):
-            rest = iter(_numbers(group, f"roi-params-src-{stream}"))
+    for group in _preprocessing(instance).values():
+        if group.value("process-on-roi"):
+            rest = iter(group.value(f"roi-params-src-{stream}", ()))
             for left, top, width, height in zip(rest, rest, rest, rest, strict=False):
                 yield left, top, left + min(width, MAX_SIDE), top + min(height, MAX_SIDE)
 
 
-def _areas(app: AppConfig, muxer: Muxer | None, stream: int) -> Iterator[Area]:
-    for section in app.enabled("nvds-analytics") if muxer else ():
-        assert muxer
-        groups = _groups(app, section)
-        sides = (_numbers(groups.get("property"), f"config-{side}") for side in ("width", "height"))
-        across, down = (
-            own / (s[0] if any(s) else own) for own, s in zip(muxer.size, sides, strict=True)
-        )
+def _areas(app: AppConfig, muxer: Muxer, stream: int) -> Iterator[Area]:
+    for section in app.enabled("nvds-analytics"):
+        groups = _sections(app, section, "analytics")
+        own, (width, height) = groups.get("property"), muxer.size
+        across = width / ((own and own.value("config-width")) or width)
+        down = height / ((own and own.value("config-height")) or height)
         for name, group in groups.items():
-            if not (name.endswith(f"-stream-{stream}") and any(_numbers(group, "enable"))):
-                continue
-            for entry in group.entries:
-                if found := re.fullmatch("(roi|line-crossing)-(.+)", entry.key):
-                    rest = iter(_numbers(group, entry.key))
+            is_drawn = name.endswith(f"-stream-{stream}") and group.enabled
+            for key in group.settings if is_drawn else ():
+                if found := re.fullmatch("(roi|line-crossing)-(.+)", key):
+                    rest = iter(group.value(key))
                     points = [(x * across, y * down) for x, y in zip(rest, rest, strict=False)]
                     # A line's first two points are the arrow of its direction.
                     shape = points + points[:1] if found[1] == "roi" else points[2:]
                     yield from [Area(found[2], tuple(shape))] if shape else []
 
 
-def _text(group: Group | None, key: str) -> str:
-    entry = group and group.get(key)
-    return (entry.text or "").strip() if entry else ""
-
-
-def _numbers(group: Group | None, key: str) -> list[float]:
-    return list(
-        map(float, re.findall(r"-?[0-9]{0,9}\.?[0-9]{1,20}(?:e-[0-9]{1,2})?", _text(group, key)))
-    )
+def _numbers(section: Section | None, key: str) -> list[float]:
+    """The library reads them from the text itself."""
+    text = section.value(key, "") if section else ""
+    return list(map(float, re.findall(r"-?[0-9]{0,9}\.?[0-9]{1,20}(?:e-[0-9]{1,2})?", text)))

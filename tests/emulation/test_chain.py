@@ -4,6 +4,7 @@ The sample detector puts one box around all pixels of a colour, so the drawn sha
 """
 
 import json
+import shutil
 import sys
 
 import av
@@ -117,6 +118,15 @@ def test_a_sources_lines_and_zones_are_drawn(site, frame, tmp_path, stream, line
         # The picture has half the muxer's size. The last point is on the zone's closing side.
         points = (300, 300), (550, 270), (350, 270)
         assert [drawn.getpixel(p) == (255, 255, 0) for p in points] == [line, zone, zone]
+
+
+def test_a_line_that_is_enabled_with_true_is_drawn(site, frame, tmp_path):
+    """nvdsanalytics reads `enable` with `g_key_file_get_boolean`."""
+    (config,) = shutil.copytree(site, tmp_path / "copy").glob("*analytics*")
+    config.write_text(config.read_text().replace("enable=1", "enable=true"))
+    dsgen.preview(config.parent, frame, tmp_path / "out.png")
+    with Image.open(tmp_path / "out.png") as drawn:
+        assert drawn.getpixel((300, 300)) == (255, 255, 0)
 
 
 def test_a_source_that_is_not_there_is_refused(site, frame):
