@@ -74,6 +74,7 @@ class Release:
     preprocesses_objects = _Since(6, 2)
     has_mqtt = tracks_with_onnx = _Since(6, 3)
     has_redis_password = preprocess_has_interval = _Since(8, 0)
+    preprocesses_int64 = _Since(8, 0)  # 7.1's header was not read
     # The Python bindings
     binds_analytics = _Since(5, 1)
     binds_infer_dims = _Since(6, 1, 1)

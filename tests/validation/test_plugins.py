@@ -46,7 +46,6 @@ def with_preprocess(folder, own=(), region=(), consumes=1):
         ({"own": {"tensor_name": "input_1"}}, "E DS903 tensor-name"),
         ({"own": LARGER}, "E DS903 network-input-shape"),
         ({"own": {"processing_width": 64}}, "E DS903 processing-width"),
-        ({"own": {"tensor_data_type": 5}}, "E DS903 tensor-data-type"),
         ({"own": {"network_color_format": 2}}, "E DS903 network-color-format"),
         ({"own": {"network_input_shape": "8;3;32;32"}}, "W DS806 network-input-shape"),
         ({"own": {"scaling_filter": None}}, "E DS901 scaling-filter"),
@@ -65,6 +64,17 @@ def with_preprocess(folder, own=(), region=(), consumes=1):
 )
 def test_preprocess(folder, changes, expected):
     assert told(with_preprocess(folder, **changes)) == listed(expected)
+
+
+@pytest.mark.parametrize("number", range(8))
+@pytest.mark.parametrize(
+    ("dtype", "fitting"),
+    [("float", {0}), ("uint8", {1, 2}), ("int32", {3, 4}), ("int64", {5, 6}), ("float16", {7})],
+)
+def test_the_tensors_type_has_the_number_of_nvds_roi_meta_h(folder, number, dtype, fitting):
+    app = with_preprocess(folder, {"tensor_data_type": number})
+    folder.model(image=f"{dtype}[N,3,32,32] x")
+    assert told(app, deepstream="9.1") == ["E DS903 tensor-data-type"] * (number not in fitting)
 
 
 def test_a_tensor_that_is_no_picture(folder):

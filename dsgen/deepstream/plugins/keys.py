@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from dsgen.deepstream.app.keys import GROUPS
 from dsgen.deepstream.kinds import PluginKind
+from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.key import Key, Kind
 
 
@@ -22,7 +23,6 @@ def _keys(kind: Kind, names: str, **limits: Any) -> dict[str, Key]:
     return {name: Key(name, kind, **limits) for name in names.split()}
 
 
-TENSOR_TYPES = ("float32", "uint8", "int8", "uint32", "int32", "float16", "uint64", "int64")
 _SWITCH = _keys("flag", "enable")
 _PREPROCESS_NEEDS = """processing-width processing-height network-input-order network-input-shape
     network-color-format tensor-data-type tensor-name custom-lib-path scaling-filter
@@ -41,7 +41,7 @@ SCHEMAS: Mapping[PluginKind, Mapping[str, Schema]] = {
                 **_keys("int", "scaling-pool-compute-hw", low=0, high=2),
                 **_keys("int", "scaling-pool-memory-type", low=0, high=4),
                 **_keys("int", "scaling-filter", low=0, high=6),
-                **_keys("int", "tensor-data-type", choices=dict(enumerate(TENSOR_TYPES))),
+                **_keys("int", "tensor-data-type", low=0, high=7),
                 **_keys("ints", "target-unique-ids network-input-shape"),
                 **_keys("text", "tensor-name custom-tensor-preparation-function"),
                 **_keys("path", "custom-lib-path"),
@@ -189,3 +189,9 @@ ENUMS: Mapping[str, tuple[str, ...]] = {
 def pattern_for(name: str, known: Mapping[str, object]) -> str | None:
     starts = (p for p in known if p.endswith("*") and name.startswith(p[:-1]))
     return name if name in known else next(starts, None)
+
+
+def tensor_types(release: Release) -> tuple[str, ...]:
+    """By `tensor-data-type`. The 64-bit types came in before FP16, which so changed its number."""
+    wide = ("int64", "uint64", "float16") if release.preprocesses_int64 else ("float16",)
+    return "float32", "uint8", "int8", "uint32", "int32", *wide

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dsgen.deepstream.app.config import Section
 from dsgen.deepstream.plugins.config import Plugin
-from dsgen.deepstream.plugins.keys import TENSOR_TYPES
+from dsgen.deepstream.plugins.keys import tensor_types
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.findings import Finding, Severity
 from dsgen.validation.engine_fit import fits, size_text
@@ -12,7 +12,7 @@ from dsgen.validation.rules.plugins.keys import plugin_file
 from dsgen.validation.wiring import InferElement, Wiring
 
 _SHAPE, _TARGETS, _REGIONS = "network-input-shape", "target-unique-ids", "roi-params-src"
-_FROM_META, _LIBRARY = "input-tensor-from-meta", "custom-lib-path"
+_FROM_META, _LIBRARY, _TYPE = "input-tensor-from-meta", "custom-lib-path", "tensor-data-type"
 _CUSTOM_ORDER, _GRAY = 2, 2
 
 
@@ -157,15 +157,11 @@ def _against_model(own: Section, gie: InferElement) -> Iterator[Finding]:
             "DS903", message, "give the batch, and then the model's own shape"
         )
     is_forced = model.graph is not None and not gie.config.release.keeps_input_type
-    dtype, given = (
-        "float32" if is_forced else tensor.dtype,
-        TENSOR_TYPES[own.value("tensor-data-type")],
-    )
-    if dtype in TENSOR_TYPES and given.lstrip("u") != dtype.lstrip("u"):
+    dtype, types = "float32" if is_forced else tensor.dtype, tensor_types(gie.config.release)
+    given = dict(enumerate(types)).get(own.value(_TYPE), f"of type {own.value(_TYPE)}")
+    if dtype in types and given.lstrip("u") != dtype.lstrip("u"):
         message = f"the tensor is {given} but the model takes {dtype}"
-        yield own.at("tensor-data-type").error(
-            "DS903", message, f"set it to {TENSOR_TYPES.index(dtype)}"
-        )
+        yield own.at(_TYPE).error("DS903", message, f"set it to {types.index(dtype)}")
     batch = gie.value("batch-size")
     if batch and shape and shape[0] > batch:
         message = (
