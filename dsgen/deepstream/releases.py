@@ -65,7 +65,7 @@ class Release:
     has_unified_tracker = _Since(6, 0)
     has_nvsort = has_multi_uri_source = _Since(6, 2)
     has_segvisual = _Since(6, 3)
-    has_global_gpu = skips_csv_comments = _Since(6, 4)
+    skips_csv_comments = _Since(6, 4)
     counts_sensor_lists = _Since(8, 0)
     draws_on_gpu = _Since(7, 1)
     # The other elements

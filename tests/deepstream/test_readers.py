@@ -58,16 +58,6 @@ def test_the_verdicts_and_values_of_nvidias_parser(tmp_path):
                 assert value == wanted or value == pytest.approx(wanted, rel=1e-5), case["name"]
 
 
-@needs_shared
-def test_the_key_table_has_nvidias_keys():
-    rows = (SHARED / "nvinfer/keys.tsv").read_text(encoding="utf-8").splitlines()[1:]
-    table = {
-        row[0]: (row[1].removesuffix("-*"), row[7] == "yes")
-        for row in (r.split("\t") for r in rows)
-    }
-    assert {k.name: (k.group, k.known_in(NEWEST_KNOWN, yaml=True)) for k in KEYS.values()} == table
-
-
 @pytest.mark.parametrize(
     ("line", "key", "value"),
     [

@@ -104,3 +104,33 @@ def test_a_container_builds_a_quantised_model_s_engine_with_its_script(tmp_path)
     engine.unlink()
     Path("p/q/build_engine.sh").write_text("#!/bin/sh\nexit 1\n")
     assert start() == []
+
+
+def test_a_file_sink_has_the_numbers_of_deepstream_sinks_h():
+    """NV_DS_SINK_ENCODE_FILE, NV_DS_CONTAINER_MP4 and NV_DS_ENCODER_H264."""
+    project("", "output = file")
+    sink = read_config("deepstream_app.txt")["sink0"]
+    assert [sink[key] for key in ("type", "container", "codec")] == ["3", "1", "1"]
+    assert sink["output-file"].endswith(".mp4")
+
+
+def test_scaling_has_the_numbers_of_nvbufsurftransform_h():
+    """NvBufSurfTransformInter_Bilinear and NvBufSurfTransformCompute_GPU."""
+    project("")
+    keys = read_config("det/config_infer.txt")["property"]
+    assert (keys["scaling-filter"], keys["scaling-compute-hw"]) == ("1", "1")
+
+
+@pytest.mark.parametrize(
+    ("url", "keys"),
+    [
+        ("kafka://hub/a", "partition-key"),
+        ("mqtt://me:pw@hub/a", "share-connection username password"),
+        ("redis://:pw@hub/a", "hostname port payloadkey streamsize password"),
+        ("amqp://me:pw@hub/a", "hostname port username password exchange topic"),
+    ],
+)
+def test_an_adapter_gets_keys_that_its_source_reads(url, keys):
+    """It passes over any other without a word."""
+    project(f"[broker]\nurl = {url}")
+    assert set(read_config("config_broker.txt")["message-broker"]) == set(keys.split())

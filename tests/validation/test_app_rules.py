@@ -168,6 +168,12 @@ def test_app(folder, changes, expected):
     assert told(write_app(folder, **changes), deepstream="9.1") == listed(expected)
 
 
+def test_the_global_gpu_names_the_engine_where_the_release_reads_it(folder):
+    app = write_app(folder, ON_GPU_1, ON_GPU_1, application={"global_gpu_id": 1})
+    assert told(app, deepstream="8.0") == []
+    assert {"W DS203 global-gpu-id", "W DS501 model-engine-file"} <= {*told(app, deepstream="6.2")}
+
+
 def test_a_config_that_an_app_names_is_judged_only_through_it(folder):
     app = write_app(folder)
     second = folder.path / "sub/second.txt"

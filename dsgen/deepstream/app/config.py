@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dsgen.deepstream.app.keys import (
+    GROUPS,
     PRIMARY,
     SECONDARY,
     SKIPPED_UNLESS_ENABLED,
@@ -100,7 +101,8 @@ class AppConfig:
         """For every element whose own group does not set them."""
         application = self.sections.get("application")
         gpu = application.settings.get("global-gpu-id") if application else None
-        return {"gpu-id": gpu} if gpu and gpu.value != -1 and self.release.has_global_gpu else {}
+        is_read = GROUPS["application"]["global-gpu-id"].known_in(self.release)
+        return {"gpu-id": gpu} if gpu and gpu.value != -1 and is_read else {}
 
     def overrides(self, gie: Section) -> Settings:
         """What deepstream-app sets on the element after nvinfer has read its own file."""
