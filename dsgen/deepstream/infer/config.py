@@ -1,7 +1,7 @@
 """An nvinfer config with the values that nvinfer really uses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,7 @@ class InferConfig:
     """By class id; None is `[class-attrs-all]`."""
     findings: tuple[Finding, ...] = ()
     """From reading. With an error among them nvinfer refuses the file."""
+    _files: dict[str, Path] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     def __getitem__(self, key: str) -> Any:
         return self.settings[key].value if key in self.settings else KEYS[key].default
@@ -57,8 +58,10 @@ class InferConfig:
 
     def file(self, key: str) -> Path | None:
         """The file that a path key names, from the folder of the config that sets it."""
-        setting = self.settings.get(key)
-        return setting and resolve(setting.at.source.folder, str(setting.value), self.path_map)
+        if key in self.settings and key not in self._files:
+            value, at = self.settings[key]
+            self._files[key] = resolve(at.source.folder, str(value), self.path_map)
+        return self._files.get(key)
 
     def function(self, key: str) -> str | None:
         """The library function that `key` names. Without a library nvinfer ignores the name."""

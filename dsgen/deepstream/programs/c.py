@@ -5,8 +5,9 @@ What is not understood becomes a call of an unknown function with the names that
 
 import ast
 import re
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from dsgen.deepstream.programs.assembly import TooLarge
 from dsgen.deepstream.programs.interpreter import MAX_STEPS
@@ -16,16 +17,18 @@ from dsgen.deepstream.syntax.document import Place, Source
 N = TypeVar("N", bound=ast.AST)
 
 _TOKEN = re.compile(
-    r"""//[^\n]*|/\*.*?(?:\*/|\Z)|\\\r?\n
-    |(?P<directive>\#[ \t]*(?P<word>\w+)(?:\\\r?\n|/\*.*?\*/|[^\n])*)
-    |(?P<code>R"\(.*?\)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n]){1,4}'|\d[\w.]*|\w+
-    |->|::|\+\+|--|&&|\|\||<<|>>|[-+*/|&=!<>]=|\S)""",
+    r"""\s*(?://[^\n]*|/\*.*?(?:\*/|\Z)|\\\r?\n|\Z
+    |(\#[ \t]*(\w+)(?:\\\r?\n|/\*.*?\*/|[^\n])*
+    |R"\(.*?\)"|\d[\w.]*|\w+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n]){1,4}'
+    |->|::|\+\+|--|&&|\|\||<<|>>|[-+*/|&=!<>]=|\S))""",
     re.S | re.X,
 )
 _CHANGED = re.compile(
-    r"[(,={]\s*&\s*(\w+)\s*[,)};]|\b(\w+)\b\s*(?:\+\+|--|[-*/|&]=)|(?:\+\+|--|>>)\s*(\w+)"
-    r"|(?:sn?printf|str[ln]?c(?:py|at))\s*\(\s*(\w+)|\b(\w+)\.(?:append|assign)\b"
+    r"[(,={]\s*&\s*(\w+)\s*[,)};]|\b(\w+)\b(?:\s*(?:\+\+|--|[-*/|&]=)|\.(?:append|assign)\b)"
+    r"|(?:\+\+|--|>>)\s*(\w+)|(?:sn?printf|str[ln]?c(?:py|at))\s*\(\s*(\w+)"
 )
+_ESCAPE = re.compile(r'\\(?:\r?\n|(["\\]))')
+_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})[uUlL]*")
 _CONSTANTS = {"NULL": None, "nullptr": None, "TRUE": 1, "true": 1, "FALSE": 0, "false": 0}
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPERATORS: tuple[dict[str, Any], ...] = (
@@ -36,10 +39,12 @@ _OPERATORS: tuple[dict[str, Any], ...] = (
     {"+": ast.Add(), "-": ast.Sub()},
     {"*": ast.Mult(), "/": ast.Pow(), "%": ast.Pow()},  # no power is ever computed
 )
+_SIGNS = {"=", "+=", "?"}.union(*_OPERATORS)
 _BRANCH_ENDS = ("#else", "#elif", "#endif")
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     text: str
     start: int
     end: int
@@ -61,21 +66,20 @@ def read_c(source: Source) -> Module:
 
 
 def _nested(text: str, start: int, end: int) -> list[Token]:
-    stack = [Token("", start, end, [])]
+    inner: list[Token] = []
+    stack, closer = [(Token("", start, end), inner)], ""
     for found in _TOKEN.finditer(text, start, end):
-        word, inner = found["code"] or f"#{found['word']}", stack[-1].inner
-        assert inner is not None
-        if word in _CLOSERS:
-            stack.append(Token(word, *found.span(), []))
-        elif word == _CLOSERS.get(stack[-1].text):
-            closed = stack.pop()._replace(end=found.end())
-            (stack[-1].inner if stack[-1].inner is not None else []).append(closed)
-        elif found["code"] or found["directive"]:
-            inner.append(Token(word, *found.span()))
-    while len(stack) > 1:  # the two sides of an `#if` may each open a brace
-        closed = stack.pop()
-        (stack[-1].inner if stack[-1].inner is not None else []).append(closed)
-    return stack[0].inner or []
+        word = f"#{found[2]}" if found[2] else found[1]
+        if word == closer:
+            stack.pop()[0].end = found.end()
+            closer, inner = _CLOSERS.get(stack[-1][0].text, ""), stack[-1][1]
+        elif word in _CLOSERS:  # it may stay open: the two sides of an `#if` may each open a brace
+            outer, inner, closer = inner, [], _CLOSERS[word]
+            outer.append(Token(word, found.start(1), found.end(), inner))
+            stack.append((outer[-1], inner))
+        elif word:
+            inner.append(Token(word, found.start(1), found.end()))
+    return stack[0][1]
 
 
 def _split(tokens: list[Token], separator: str) -> list[list[Token]]:
@@ -89,13 +93,17 @@ def _split(tokens: list[Token], separator: str) -> list[list[Token]]:
 
 
 def _substituted(tokens: list[Token], values: dict[str, list[Token]]) -> list[Token]:
-    inner = (t._replace(inner=t.inner and _substituted(t.inner, values)) for t in tokens)
+    inner = (replace(t, inner=t.inner and _substituted(t.inner, values)) for t in tokens)
     return [part for token in inner for part in values.get(token.text, [token])]
 
 
+def _last_name(tokens: list[Token]) -> str:
+    return next((token.text for token in reversed(tokens) if token.is_name), "")
+
+
 def _at(node: N, tokens: list[Token]) -> N:
-    span = (tokens[0].start, tokens[-1].end) if tokens else (0, 0)
-    vars(node).update(col_offset=span[0], end_col_offset=span[1])
+    at: Any = node
+    at.col_offset, at.end_col_offset = (tokens[0].start, tokens[-1].end) if tokens else (0, 0)
     return node
 
 
@@ -141,11 +149,10 @@ class _Parser:
                 pass
             return []
         head = [token]
-        while rest and rest[-1].text != ";":
-            if rest[-1].text == "{" and not any(t.text in ("=", "return") for t in head):
-                return self._braced(head, rest.pop())
-            head.append(rest.pop())
-        del rest[-1:]
+        while rest and (token := rest.pop()).text != ";":
+            if token.text == "{" and not any(t.text in ("=", "return") for t in head):
+                return self._braced(head, token)
+            head.append(token)
         if word in self._macros and [t.text for t in head[1:]] == ["("]:
             names, body = macro = self._macros.pop(word)  # it may not expand itself
             values = dict(zip(names, _split(head[1].inner or [], ","), strict=False))
@@ -196,7 +203,9 @@ class _Parser:
         index = next((n for n, token in enumerate(head) if n and token.text == "("), None)
         if index is None:
             return [] if any(t.text == "enum" for t in head) else self._statement([braces])
-        parameters = [self._declared_name(part) for part in _split(head[index].inner or [], ",")]
+        parameters = [
+            _last_name(_split(part, "=")[0]) for part in _split(head[index].inner or [], ",")
+        ]
         self._changed.update(token.text for token in head[index:])  # a constructor's members
         outer = self._declared, self._assigned
         self._declared, self._assigned = set(parameters), set()
@@ -207,9 +216,6 @@ class _Parser:
         fields: Any = {"args": arguments, "body": [shared, *body], "decorator_list": []}
         self.functions.append(ast.FunctionDef(name=head[index - 1].text, **fields))
         return []
-
-    def _declared_name(self, tokens: list[Token]) -> str:
-        return next((t.text for t in reversed(_split(tokens, "=")[0]) if t.is_name), "")
 
     def _simple(self, tokens: list[Token]) -> list[ast.stmt]:
         parts = _split(tokens, ",")
@@ -225,7 +231,7 @@ class _Parser:
         is_fixed = self._declared is not None or any(t.text.startswith("const") for t in left)
         body: list[ast.stmt] = []
         for part in parts:
-            name, sides = self._declared_name(part), _split(part, "=")
+            name = _last_name((sides := _split(part, "="))[0])
             value = self._expression(sides[-1]) if sides[1:] else _unknown()
             if not is_fixed and getattr(value, "value", 0) is not None:  # another file may set it
                 value = _at(ast.IfExp(_unknown(), _unknown(), value), part)
@@ -236,12 +242,14 @@ class _Parser:
         return body
 
     def _expression(self, tokens: list[Token]) -> ast.expr:
+        if len(tokens) == 1 and (atom := self._atom(tokens[0])):  # most are
+            return _at(atom, tokens)
         tokens = [token for token in tokens if token.text[0] != "#"]
-        operation = len(tokens) > 1 and self._operation(tokens)
-        return _at(operation or self._operand(tokens) or _opaque(tokens), tokens)
+        return _at(self._operation(tokens) or self._operand(tokens) or _opaque(tokens), tokens)
 
     def _operation(self, tokens: list[Token]) -> ast.expr | None:
-        words = [token.text for token in tokens]
+        if len(tokens) < 2 or _SIGNS.isdisjoint(words := [token.text for token in tokens]):
+            return None
         for word in ("=", "+="):
             if word in words:
                 index = words.index(word)
@@ -296,14 +304,12 @@ class _Parser:
             return self._expression(token.inner or [])
         if word in _CONSTANTS:
             return ast.Constant(_CONSTANTS[word])
+        if word.isidentifier():
+            return None if word in self._changed else ast.Name(word)
         if word[-1] == '"' and len(word) > 1:
-            text = (
-                word[3:-2] if word[0] == "R" else re.sub(r'\\(?:\r?\n|(["\\]))', r"\1", word[1:-1])
-            )
-            return ast.Constant(text)
-        if number := re.fullmatch(r"(0|[1-9][0-9]{0,17})[uUlL]*", word):
-            return ast.Constant(int(number[1]))
-        return ast.Name(word) if token.is_name and word not in self._changed else None
+            return ast.Constant(word[3:-2] if word[0] == "R" else _ESCAPE.sub(r"\1", word[1:-1]))
+        number = _NUMBER.fullmatch(word)
+        return number and ast.Constant(int(number[1]))
 
 
 def _opaque(tokens: list[Token]) -> ast.expr:

@@ -6,15 +6,7 @@ from typing import Any
 from dsgen.deepstream.programs.assembly import BIN, Assembly, Pad, elements_in
 from dsgen.deepstream.programs.launch import COMMAND, describe
 from dsgen.deepstream.programs.library import forget
-from dsgen.deepstream.programs.values import (
-    UNKNOWN,
-    Call,
-    Items,
-    Unknown,
-    as_text,
-    one_of,
-    options,
-)
+from dsgen.deepstream.programs.values import UNKNOWN, Call, Items, Unknown, as_text, one_of, options
 from dsgen.deepstream.syntax.document import Place
 from dsgen.deepstream.topology import Element
 
@@ -54,9 +46,9 @@ class GStreamer:
                 self._describe(as_text(text), call)
             case "set_property" | "set_object_arg", [name, value]:
                 assembly.set(receiver, name, value, call.places[-1], guard)
-            case "set" | "set_properties", _ if call.name != "set" or any(elements_in(receiver)):
+            case ("set_properties", _) | ("set", [str(), _, *_]):
                 self._set_all(receiver, call, 0)
-            case "set", [str(), _, *_]:
+            case "set", _ if any(elements_in(receiver)):
                 self._set_all(receiver, call, 0)
             case "add", [str(factory), name, *_] if _FACTORY.fullmatch(factory):
                 element = assembly.make(factory, name, at, guard)

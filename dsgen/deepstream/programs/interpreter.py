@@ -76,6 +76,8 @@ class Interpreter:
                     first = first._replace(bound=bound)
                 if first.node not in self._run:
                     _open(self._invoke(first, None, {}))
+        for scope in self._modules.values():  # else only the collector, slowly, frees the trees
+            scope.cells.clear()
         return self._gst.assembly.topology()
 
     def _import(self, module: Module | None) -> Any:
@@ -263,17 +265,17 @@ class Interpreter:
     def _value(self, node: ast.expr, scope: Scope) -> Any:
         if next(self._steps) > MAX_STEPS:
             raise TooLarge
+        if type(node) is ast.Name:  # half of all nodes, and `match` is slow
+            return self._get(scope, node.id)
         match node:
             case ast.Constant(value):
                 if isinstance(value, str) and ("!" in value or "=" in value):
                     self._gst.texts.append(scope.module.locate(node))
                 is_huge = isinstance(value, int) and abs(value) >= 1 << 64
                 return value if is_plain(value) and not is_huge else UNKNOWN
-            case ast.Name(name):
-                return self._get(scope, name)
             case ast.Attribute(owner, name):
-                held = [self._attribute(one, name) for one in options(self._value(owner, scope))]
-                return one_of(held) if held[1:] else held[0]
+                holders = options(self._value(owner, scope))
+                return one_of([self._attribute(holder, name) for holder in holders])
             case ast.Call():
                 return self._call(node, scope)
             case ast.JoinedStr(parts):
@@ -438,8 +440,8 @@ class Interpreter:
                 for name in {*holder.cells, *(holder.outer.cells if holder.outer else ())}:
                     if is_plain(old := self._get(holder, name)):
                         self._set(holder, name, one_of([UNKNOWN, old]))
-        if call.name == "parse_args":
-            return self._flags
+            case "parse_args", _:
+                return self._flags
         result = library.result_of(call)
         if library.NOT_MINE not in options(result):
             return result
@@ -484,12 +486,10 @@ class Interpreter:
             else:
                 default = self._value(defaults[name], function.scope)
                 self._set(scope, name, one_of([default, *[UNKNOWN] * is_unsure]))
-        for rest, value in (
-            (node.args.vararg, Items(given[len(names) :])),
-            (node.args.kwarg, values),
-        ):
-            if rest:
-                self._set(scope, rest.arg, UNKNOWN if arguments is None else value)
+        if rest := node.args.vararg:
+            self._set(scope, rest.arg, UNKNOWN if arguments is None else Items(given[len(names) :]))
+        if rest := node.args.kwarg:
+            self._set(scope, rest.arg, UNKNOWN if arguments is None else values)
         self._run.add(node)
         self._running.append(node)
         self._block(node.body, scope)

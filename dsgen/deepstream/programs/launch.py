@@ -91,23 +91,14 @@ def describe(
         else:
             chains.append([part])
         is_linked = False
+    is_whole = not re.search(rf"(?<!\S){HOLE}", text)
     for chain in chains:
-        _link(assembly, chain, at, guard, is_whole=not re.search(rf"(?<!\S){HOLE}", text))
-
-
-def _link(
-    assembly: Assembly,
-    chain: list[Element | tuple[str, str]],
-    at: Place,
-    guard: Guard,
-    is_whole: bool,
-) -> None:
-    ends = [part if isinstance(part, Element) else assembly.named.get(part[0]) for part in chain]
-    assembly.link(list(ends), at)
-    for part, element in zip(chain[1:], ends[1:], strict=True):
-        if element and element.factory in MUXERS:
-            pad = "" if isinstance(part, Element) else part[1]
-            assembly.request(element, (pad or "sink_%u") if is_whole else UNKNOWN, guard)
+        ends = [one if isinstance(one, Element) else assembly.named.get(one[0]) for one in chain]
+        assembly.link(list(ends), at)
+        for part, element in zip(chain[1:], ends[1:], strict=True):
+            if element and element.factory in MUXERS:
+                pad = "" if isinstance(part, Element) else part[1]
+                assembly.request(element, (pad or "sink_%u") if is_whole else UNKNOWN, guard)
 
 
 def _words(text: str) -> Iterator[str]:

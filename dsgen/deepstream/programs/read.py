@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -85,15 +86,15 @@ def _read_python(source: Source) -> Module:
     # Python also ends a line at a lone CR, and counts no column for a byte-order mark.
     text = re.sub(r"\r(?!\n)", "\n", source.text)
     lines = text.removeprefix("\ufeff").split("\n")
-    starts = [int(text.startswith("\ufeff"))]
-    for line in lines:
-        starts.append(starts[-1] + len(line) + 1)
+    starts = [*accumulate((len(line) + 1 for line in lines), initial=int(text[:1] == "\ufeff"))]
 
     def offset(number: int, column: int) -> int:
         """Python counts a line's bytes."""
         index = min(number, len(lines)) - 1
-        before = lines[index].encode(errors="surrogateescape")[:column]
-        return starts[index] + len(before.decode(errors="surrogateescape"))
+        if not lines[index].isascii():
+            before = lines[index].encode(errors="surrogateescape")[:column]
+            column = len(before.decode(errors="surrogateescape"))
+        return starts[index] + min(column, len(lines[index]))
 
     def locate(node: Any) -> Place:
         start = offset(node.lineno, node.col_offset)

@@ -9,6 +9,7 @@ from dsgen.deepstream.programs.values import Cell
 from dsgen.deepstream.syntax.document import Place, Source
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
+_LEAVES = {int, str, type(None), ast.Name, ast.Constant, ast.Load}
 
 
 class Module(NamedTuple):
@@ -56,11 +57,11 @@ def calls_in(body: Sequence[ast.stmt]) -> Iterator[tuple[str, ast.Call]]:
     """Every call as it is written, whether or not a run reaches it."""
     nodes: list[Any] = [*body]
     for node in nodes:  # `ast.walk` is much slower
-        if isinstance(node, list):
+        if (kind := type(node)) is list:
             nodes += node
-        elif isinstance(node, ast.AST) and not isinstance(node, (ast.Name, ast.Constant)):
+        elif kind not in _LEAVES and isinstance(node, ast.AST):
             nodes += vars(node).values()
-    return ((last_name(node.func), node) for node in nodes if isinstance(node, ast.Call))
+    return ((last_name(node.func), node) for node in nodes if type(node) is ast.Call)
 
 
 def last_name(node: ast.expr) -> str:

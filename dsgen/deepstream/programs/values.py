@@ -91,8 +91,9 @@ def options(value: Any) -> list[Any]:
 
 
 def one_of(values: Iterable[Any]) -> Any:
-    flat = (option for value in values for option in options(value))
-    distinct = list({v if isinstance(v, str | int) else (id(v),): v for v in flat}.values())
+    if len(flat := [option for value in values for option in options(value)]) == 1:
+        return flat[0]
+    distinct = list({v if isinstance(v, (str, int)) else (id(v),): v for v in flat}.values())
     if len(distinct) > _MAX_OPTIONS:
         distinct = [UNKNOWN, *distinct[-_MAX_OPTIONS:]]
     return Choice(distinct) if len(distinct) > 1 else distinct[0] if distinct else UNKNOWN
@@ -100,9 +101,9 @@ def one_of(values: Iterable[Any]) -> Any:
 
 def is_plain(value: Any) -> bool:
     """Whether it is a number, a text or a path, and wholly known."""
-    if isinstance(value, str | PurePosixPath):
+    if isinstance(value, (str, PurePosixPath)):
         return HOLE not in str(value)
-    return value is None or isinstance(value, int | float)
+    return value is None or isinstance(value, (int, float))
 
 
 def as_text(value: Any) -> str:

@@ -79,7 +79,7 @@ class Place(NamedTuple):
         return self.source.line_at(self.start)[0]
 
     def about(self, key: str) -> "Place":
-        return self._replace(key=key)
+        return Place(self.source, self.start, self.end, key)
 
     def error(self, code: str, message: str, help: str, edit: Edit | None = None) -> Finding:
         return self.finding("error", code, message, help, edit)
