@@ -9,12 +9,22 @@ BINDINGS = tensorrt-bindings==8.6.1 tensorrt-cu12-bindings==10.3.0 \
 # Tests and benchmarks load onnxruntime directly, where dsgen cannot switch this off.
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo test test-torch lint bench clean
+.PHONY: demo quick test test-torch lint bench clean
 
 demo: $(DEMO_VENV)/installed
 	mkdir -p build
 	$(DEMO_VENV)/bin/python samples/make_model.py build/colours.onnx
 	cd build && $(abspath $(DEMO_VENV))/bin/dsgen colours.onnx --sources 4 --force
+
+# For the edit loop: a broad part of the tests, in under a minute.
+QUICK = adoption deepstream emulation model recipe render script validation \
+	engine/test_build.py evaluation/test_evaluate.py evaluation/test_labels.py \
+	$(patsubst %,families/test_%.py,declared generate labels other_tasks preprocessing recognition) \
+	$(patsubst %,graph/test_%.py,proof rules targets) \
+	$(patsubst %,jobs/test_%.py,bundle_again command_line generate inspect project secrets)
+
+quick: $(VENV)/installed
+	$(VENV)/bin/pytest -n auto -q $(addprefix tests/,$(QUICK))
 
 test: $(VENV)/installed
 	$(VENV)/bin/pytest -n auto

@@ -70,13 +70,17 @@ BAD_FILES = {
 
 
 @pytest.mark.parametrize("cause", BAD_FILES)
-def test_a_bad_file_gets_one_error_and_nothing_is_written(models, cause):
+def test_a_bad_file_gets_one_error_and_nothing_is_written(cli, models, cause):
     Path("in").mkdir()
     BAD_FILES[cause](Path("in/bad.onnx"))
     before = sorted(models.rglob("*"))
-    result = run(*DSGEN, "in/bad.onnx", limits=[(resource.RLIMIT_AS, 6 << 30)])
+    if cause == "too large":  # it must be refused before any memory is taken for it
+        result = run(*DSGEN, "in/bad.onnx", limits=[(resource.RLIMIT_AS, 6 << 30)])
+        status = result.returncode
+    else:
+        status = (result := cli("in/bad.onnx")).exit_code
     error, help = result.stderr.splitlines()
-    assert (result.returncode, result.stdout, sorted(models.rglob("*"))) == (1, "", before)
+    assert (status, result.stdout, sorted(models.rglob("*"))) == (1, "", before)
     assert (error.startswith("error: in/bad.onnx: "), help.startswith("help: ")) == (True, True)
     assert cause in result.stderr
 
@@ -130,7 +134,7 @@ def test_a_read_only_folder(old):
 def test_two_runs_at_once_leave_one_whole_bundle(models, flags, statuses):
     names = ("colours", "blobs")
     for name in names:
-        run(*DSGEN, f"{name}.onnx", "-o", name, "--engine=skip")
+        dsgen.generate(f"{name}.onnx", name, engine="skip")
     commands = ([*DSGEN, f"{name}.onnx", "-o", "out", "--engine=skip", *flags] for name in names)
     runs = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for command in commands]
     assert sorted(process.wait() for process in runs) == statuses
