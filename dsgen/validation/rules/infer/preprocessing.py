@@ -9,6 +9,7 @@ from dsgen.decision import Decision
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.findings import Finding, Severity
 from dsgen.model.info import ModelInfo
+from dsgen.model.ops import WEIGHTED
 from dsgen.validation.subject import Subject
 
 if TYPE_CHECKING:
@@ -149,7 +150,8 @@ def _beyond_the_keys(
 def against_what_is_known(subject: Subject) -> Iterator[Finding]:
     """What `generate` would take. Of a family's habits, only the range is sure enough to tell."""
     model, shape, config = subject.onnx, subject.input_shape, subject.config
-    if not (isinstance(model, ModelInfo) and shape) or subject.is_too_large_to_run:
+    is_trained = isinstance(model, ModelInfo) and model.graph and model.graph.ops & WEIGHTED
+    if not (isinstance(model, ModelInfo) and is_trained and shape) or subject.is_too_large_to_run:
         return
     from dsgen.prepare.describe import known_preprocessing
 
