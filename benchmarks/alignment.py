@@ -3,6 +3,7 @@
 The recipe has a detector with landmarks, and then an embedder or a text reader. Each picture is
 tilted about its best object, and previewed with `align = no` and with the default. An embedding is
 compared with a gallery's: the upright face, aligned by Pillow from the whole picture's landmarks.
+A tilt at which the detector finds nothing is left out.
 """
 
 import sys
@@ -42,9 +43,9 @@ def gallery(config, picture, face):
     return unit(previewed(config, upright).tensors[0])
 
 
-def nearest(recipe, picture, centre):
+def at_the_centre(recipe, picture, centre):
     found = previewed(recipe, picture).objects
-    return min(found, key=lambda o: abs(np.add(o.box[:2], o.box[2:]) / 2 - centre).sum())
+    return next((o for o in found if all(o.box[:2] < centre) and all(centre < o.box[2:])), None)
 
 
 if __name__ == "__main__":
@@ -63,7 +64,7 @@ if __name__ == "__main__":
                 tilted = (
                     picture.rotate(tilt, Image.BICUBIC, center=tuple(centre)) for tilt in TILTS
                 )
-                found = [nearest(recipe, each, centre) for each in tilted]
+                found = list(filter(None, (at_the_centre(recipe, each, centre) for each in tilted)))
                 if wanted is None:
                     print(
                         Path(path).name, name, *(o.children and o.children[0].label for o in found)

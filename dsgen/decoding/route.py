@@ -39,11 +39,15 @@ class Postprocessing:
     has_attributes: bool = False
     """Whether each class has an output of its own, and so a line of the label file."""
 
+    own_classes: tuple[tuple[str, int], ...] = ()
+    """Where classes are merged: each of the model's own, with its new id."""
+
     @property
     def compiled_in(self) -> dict[str, Any]:
-        """What `preview` must know of a generated parser, and no config says."""
+        """What `preview` and `evaluate` must know of a parser or a decoder, and no config says."""
         values = self.generated.parameters if self.generated else {}
-        return {k: v for k, v in values.items() if k in ("iou", "max_objects", "merges")}
+        known = {k: v for k, v in values.items() if k in ("iou", "max_objects", "merges")}
+        return known | ({"own_classes": self.own_classes} if self.own_classes else {})
 
 
 class Decoder:

@@ -41,9 +41,9 @@ def instances_of(path: Path, deepstream: str | None) -> list[Instance]:
             path,
         )
     if is_recipe(path):
-        if read_manifest(path.parent) is None:
+        if (made := read_manifest(path.parent)) is None:
             raise DsgenError("the project is not generated yet", f"run `dsgen {path}` first", path)
-        path = path.parent
+        path = path.parent / str(made.plan.get("config", ""))  # its folder may hold others
     made_for = None if deepstream else release_of(path if path.is_dir() else path.parent)
     found = read_configs(path, (made_for or choose_release(deepstream)).value)
     found = [each for each in found if each.app] or found

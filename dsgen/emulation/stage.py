@@ -58,7 +58,7 @@ class Stage:
     def __init__(
         self, config: InferConfig, graph: Graph, labels: Labels, built_with: Mapping[str, Any]
     ) -> None:
-        self.config, self.labels, self._built_with = config, labels, built_with
+        self.config, self.labels, self.built_with = config, labels, built_with
         self.id: int = config["gie-unique-id"]
         self.network = NetworkSession(graph, config)
         key = PARSER_KEYS.get(config.network_type)
@@ -125,7 +125,7 @@ class Stage:
             if misfit and not isinstance(misfit, ClassesReadAsZero):  # that one runs, and is shown
                 raise misfit
             size = self.network.size
-            return parser(ParserInput(outputs, size, self.config, self._built_with, self.labels))
+            return parser(ParserInput(outputs, size, self.config, self.built_with, self.labels))
         if name is None:
             raise DsgenError(
                 "nvinfer would not start: it has no parser of its own for instance masks",

@@ -32,6 +32,13 @@ def truth_of(stage: Stage, found: Collection) -> Truth:
         names = [row[0] if row else "" for row in stage.labels[:count]]
         names += [""] * (count - len(names))
     dropped = set(config["filter-out-class-ids"] or ())
+    if own := stage.built_with.get("own_classes"):  # the labels may have either kind of name
+        new = [(name, n) for n, name in enumerate(names) if name in found.classes]
+        own = [*own, *(pair for pair in new if pair[0] not in dict(own))]
+        gone = {place for place, (_, n) in enumerate(own) if n in dropped}
+        truth = truth_for(found, "map50", [name for name, _ in own], gone)
+        ids = {name: own[place][1] for name, place in truth.class_ids.items()}
+        return replace(truth, class_ids=ids, names=names, heads=stage.labels)
     truth = truth_for(found, METRICS[config.network_type], names, dropped)
     return replace(truth, heads=stage.labels)
 

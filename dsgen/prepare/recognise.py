@@ -59,7 +59,7 @@ def spec_of(clues: Clues, match: Match, preprocessing: Preprocessing) -> ModelSp
     if evidence.feeds_rgb and clues.graph:
         preprocessing = preprocessing.fed_as_rgb()
     labels, label_notes = choose_labels(clues, match)
-    labels, new_ids = merged(clues, match, labels)
+    own_names, (labels, new_ids) = labels.value[:1], merged(clues, match, labels)
     request = _request(clues, match, labels.value, preprocessing)
     route = choose_route(replace(request, new_ids=new_ids))
     classes = None if isinstance(match.meaning, Tensors) else sum(map(len, labels.value))
@@ -81,7 +81,9 @@ def spec_of(clues: Clues, match: Match, preprocessing: Preprocessing) -> ModelSp
         classes=classes,
         labels=labels,
         preprocessing=preprocessing,
-        postprocessing=route.postprocessing,
+        postprocessing=replace(
+            route.postprocessing, own_classes=tuple(zip(*own_names, new_ids, strict=False))
+        ),
         decoder=route.decoder,
         assumptions=match.assumptions,
         notes=(*notes, *_cautions(clues, match, preprocessing)),

@@ -304,6 +304,8 @@ def test_the_sample_recipes(cli, models, recipe):
     shutil.copytree(recipe.parent, "p")
     for made, name in (("blobs", "detector"), ("colours", "classifier"), ("faces", "embedder")):
         shutil.copy(f"{made}.onnx", f"p/{name}.onnx")
+    shutil.copy("blobs.onnx", "p/plates.onnx")
+    shutil.copy("colours.onnx", "p/reader.onnx")
     assert cli("p/dsgen.ini", *SKIP).exit_code == 0
     assert cli("validate", "p", "--strict").exit_code == 0
 
