@@ -22,6 +22,7 @@ from dsgen.plan.pipeline import SOURCES_NAME
 from dsgen.prepare.describe import read_model
 from dsgen.recipe.fill_secrets import SUFFIX
 from dsgen.recipe.text import Tree
+from dsgen.render.app_config import gie_group
 
 
 class Adoption:
@@ -36,7 +37,7 @@ class Adoption:
         self._count = self._app.count if self._app else self._models[0].config.batch_size
         self.verdicts: dict[str, str] = {}
 
-    def recipe(self, release: Release, as_is: bool, is_upgrade: bool) -> Tree:
+    def recipe(self, release: Release, as_is: bool) -> Tree:
         app = self._app
         if app is None:
             self._ledger.not_carried.append(
@@ -48,19 +49,32 @@ class Adoption:
             "config_format": "yaml" if self._is_yaml else "txt",
             **(app.pipeline if app else {"sources": str(self._count)}),
         }
-        models = {model.name: self._section(model, as_is, is_upgrade) for model in self._models}
-        uris, groups = (app.uris, app.groups) if app else ({}, {})
-        return {"pipeline": pipeline, "uris": uris, "models": models, "app": groups}
+        models = {model.name: self._section(model, as_is) for model in self._models}
+        uris, groups, unchecked = (app.uris, app.groups, app.unchecked) if app else ({}, {}, {})
+        sections = {"uris": uris, "models": models, "app": groups, "unchecked": unchecked}
+        return {"pipeline": pipeline, **sections}
 
-    def _section(self, model: Model, as_is: bool, is_upgrade: bool) -> Tree:
-        earlier = self._models[: self._models.index(model)]
+    def _section(self, model: Model, as_is: bool) -> Tree:
+        earlier, is_upgrade = self._models[: self._models.index(model)], self._files.is_upgrade
         place = adopted.place_of(model, earlier, self._gpu, self._ledger)
-        names = adopted.keys_in_force(model, self._ledger)
+        if self._app and model.instance.gie and model.is_elsewhere:
+            self.verdicts[model.name] = "kept as it is: its nvinfer config is not here"
+            config = self._app.own_config(gie_group(len(earlier)), model.instance.gie)
+            batch = {"batch": str(model.config.batch_size)} if "batch-size" in model.config else {}
+            return {"config": config, **{k: place[k] for k in place if k != "interval"}, **batch}
+        place["unchecked"] = adopted.unread_keys(model, self._ledger, is_upgrade)
+        names, idle = adopted.keys_in_force(model.config)
         reason = "you asked for it" if as_is else adopted.obstacle(model, names)
         if reason is None:
             keys = adopted.prepared_keys(model, names)
-            if (reason := compare_with_original(model, names, keys, self._out.progress)) is None:
-                return self._prepared(model, keys, place)
+            reason = compare_with_original(model, names, keys, self._out.progress)
+        if reason is None or is_upgrade:
+            dropped = f"DeepStream {model.config.release} has dropped it"
+            self._ledger.not_carried += (f"{model.name}: `{name}`: {dropped}" for name in idle)
+        else:
+            names += idle
+        if reason is None:
+            return self._prepared(model, keys, place)
         self.verdicts[model.name] = f"kept as it is: {reason}"
         builders = [m for m in self._models if m.config.function("engine-create-func-name")]
         keys = adopted.own_keys(model, names, self._files, self._ledger, len(builders) > 1)
@@ -100,6 +114,8 @@ class Adoption:
 
 def _model_changes(model: Model, bundle: Bundle, is_prepared: bool) -> Iterator[str]:
     config = model.config
+    if model.is_elsewhere:
+        return
     if is_prepared:
         yield from bundle.changes
         yield from adopted.other_values(config, read_configs(bundle.config, config.release)[0].own)

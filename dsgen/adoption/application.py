@@ -8,6 +8,7 @@ from dsgen.adoption.files import Carrier, Ledger
 from dsgen.adoption.sources import Stream, streams_of
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.app.keys import APP_KEYS, PRIMARY, SECONDARY, SUCCESSORS, app_key
+from dsgen.deepstream.paths import is_file
 from dsgen.deepstream.vocabulary import SourceType
 from dsgen.plan.pipeline import tiles_for
 from dsgen.plan.tracker import choose_tracker
@@ -51,6 +52,7 @@ class Application:
             for source in (stream.source for stream in self.streams)
         }
         self.groups: Tree = {}
+        self.unchecked: Tree = {}
         self.origins: dict[str, tuple[Section, ...]] = {}
         """For each group of the new config, those of the old."""
         self._sources()
@@ -64,6 +66,18 @@ class Application:
         self._display()
         if off := [name for name, section in app.sections.items() if _is_off(section)]:
             ledger.not_carried.append(f"groups that are not enabled: {', '.join(off)}")
+
+    def own_config(self, name: str, gie: Section) -> str:
+        """The path of an nvinfer config that is not here. The group keeps what it sets over it."""
+        files, folder = self._files, self._app.source.folder
+        for key in ("model-engine-file", "labelfile-path", "interval", "input-tensor-meta"):
+            if text := text_of(gie.value(key, "")):
+                text = text if text.isdecimal() else files.config(folder, text, name)
+                self.unchecked.setdefault(name, {})[key] = text
+        for key in ("batch-size", *["operate-on-gie-id"] * (name != PRIMARY)):
+            if key not in gie.settings:
+                self._ledger.changed.append(f"[{name}] now sets {key}, over its nvinfer config")
+        return files.config(folder, gie.value("config-file"), name)
 
     def _sources(self) -> None:
         listed, streams = self._app.source_list, self.streams
@@ -86,7 +100,7 @@ class Application:
     def _streams_keys(self) -> None:
         def keys_of(number: int, stream: Stream) -> _Keys:
             self.origins[f"source{number}"] = stream.sections
-            found = (self._keys("source", section) for section in stream.sections)
+            found = (self._keys(f"source{number}", section) for section in stream.sections)
             return {key: value for keys in found for key, value in keys.items()}
 
         each = [keys_of(*item) for item in enumerate(self.streams)]
@@ -97,12 +111,14 @@ class Application:
 
     def _other(self, name: str, section: Section) -> None:
         if section.kind is None:
-            self._ledger.not_carried.append(f"[{name}]: deepstream-app does not read this group")
+            for entry in section.group.entries:
+                self._keep(name, section, entry.key, "a recipe cannot hold it")
         elif section.kind not in _OWN_STEP and not _is_off(section):
             problems = Problems(Path())
             self._checker(problems).groups({name: {}})
             if problems.found:
-                self._ledger.not_carried.append(f"[{name}]: {_reason(problems)}")
+                for entry in section.group.entries:
+                    self._keep(name, section, entry.key, _reason(problems))
             else:
                 keys = self._carry(name, section)
                 if not keys and "enable" in section.settings:
@@ -184,7 +200,7 @@ class Application:
             self._checker(problems).keys(name, {new: "/" if is_path else value}, ())
             if problems.found or key not in section.settings:
                 why = _reason(problems) if key in section.settings or not known else ""
-                self._ledger.not_carried.append(f"{where}: {why or 'deepstream-app ignores it'}")
+                self._keep(name, section, key, why or "deepstream-app ignores it")
             elif value and (key, value) != ("nvbuf-memory-type", "0"):
                 if new != key:
                     self._ledger.changed.append(f"{where} is now {new}")
@@ -193,6 +209,17 @@ class Application:
                 if new.endswith("conn-str"):
                     keys[new] = self._files.secrets.lifted_value(new, keys[new], name)
         return keys
+
+    def _keep(self, name: str, section: Section, key: str, why: str) -> None:
+        """A program of the user's, or another release, may read what this one does not."""
+        entry, files, folder = section.group.get(key), self._files, self._app.source.folder
+        text = entry and entry.text and entry.text.strip()
+        if section.kind and app_key(section.kind, key) and files.is_upgrade:
+            text = None
+        elif text and is_file(files.here(folder, text)):
+            text = next(self._paths(name, key, text))
+        text = text and files.secrets.lifted_value(key, text, name)
+        self._ledger.keep(self.unchecked, name, key, text, f"[{section.group.name}] {key}: {why}")
 
     def _present_name(self, kind: str, key: str) -> str:
         known = app_key(kind, key)

@@ -7,22 +7,25 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
-from dsgen.adoption.original import VERSIONED_FOLDER
+from dsgen.adoption.original import VERSIONED_FOLDER, is_nvidias
 from dsgen.deepstream.paths import PathMap, is_file, resolve
 from dsgen.deepstream.reader import MAX_CONFIG_BYTES
-from dsgen.deepstream.releases import INSTALL_LINK, INSTALL_ROOT
+from dsgen.deepstream.releases import INSTALL_LINK
 from dsgen.errors import DsgenError, concerning
 from dsgen.findings import MissingFile
 from dsgen.masking import has_secret
 from dsgen.model.onnx.constants import weights_of
 from dsgen.model.onnx.read import read_onnx
 from dsgen.recipe.fill_secrets import SUFFIX
+from dsgen.recipe.passthrough import can_be_unchecked
 from dsgen.recipe.secrets import Secrets
+from dsgen.recipe.text import Tree
 from dsgen.recipe.values import safe_name
 
 FOLDER = "files"
 """For the user's files that DeepStream itself reads."""
 _CODE = re.compile(r"Makefile.*|CMakeLists\.txt|.*\.(c|cc|cpp|cu|cuh|h|hpp|mk|cmake)")
+_SAMPLE = re.compile(r"((?:\.\./)+)(samples/(?:configs|models|streams)/.+)")
 _MOST_SEARCHED = 2000
 _FROM_THE_CONFIG = "custom-lib-path|mean-file"
 _FROM_THE_START = "onnxFile|tltEncodedModel|uffFile|calibrationTableFile|[A-Za-z]+Filepath"
@@ -47,6 +50,13 @@ class Ledger:
         self.to_do.append(task)
         self.wanted.add(posixpath.basename(name))
 
+    def keep(self, groups: Tree, group: str, key: str, text: str | None, why: str) -> None:
+        """As an unchecked key. Where that cannot be, the user is told `why`."""
+        if text and text.isprintable() and can_be_unchecked(group, key):
+            groups.setdefault(group, {})[key] = text
+        else:
+            self.not_carried.append(why)
+
     def asks_for(self, missing: MissingFile | None) -> bool:
         return missing is not None and missing.path.name in self.wanted
 
@@ -54,8 +64,8 @@ class Ledger:
 class Carrier:
     """`start` is the folder in which the original is taken to be started."""
 
-    def __init__(self, start: Path, path_map: PathMap, secrets: Secrets) -> None:
-        self.secrets = secrets
+    def __init__(self, start: Path, path_map: PathMap, secrets: Secrets, is_upgrade: bool) -> None:
+        self.secrets, self.is_upgrade = secrets, is_upgrade
         self.start, self._path_map, self.ledger = start, path_map, Ledger()
         self.copies: dict[str, Path] = {}
         """By their names in the project."""
@@ -67,17 +77,23 @@ class Carrier:
             self.ledger.changed.append(f"paths under {found[0]} now start at {INSTALL_LINK}")
         return VERSIONED_FOLDER.sub(INSTALL_LINK, text)
 
+    def anchored(self, folder: Path, text: str) -> str:
+        """A copy of one of NVIDIA's samples still climbs up to DeepStream's own files."""
+        if not (found := _SAMPLE.fullmatch(text)) or is_file(self.here(folder, text)):
+            return text
+        self.ledger.changed.append(f"paths under {found[1]}samples now start at {INSTALL_LINK}")
+        return f"{INSTALL_LINK}/{found[2]}"
+
     def here(self, folder: Path, text: str) -> Path:
         return resolve(folder, text, self._path_map)
 
     def stays(self, folder: Path, text: str) -> bool:
         """DeepStream's own files stay where they are, and so does a full path on the target."""
-        is_nvidias = text.startswith(f"{INSTALL_ROOT}/") and "/sources/" not in text
-        return is_nvidias or (text.startswith("/") and not is_file(self.here(folder, text)))
+        return is_nvidias(text) or (text.startswith("/") and not is_file(self.here(folder, text)))
 
     def file(self, folder: Path, text: str, owner: str, is_needed: bool = True) -> str:
         """The path that the recipe has for it. A missing file gets the place where it belongs."""
-        if self.stays(folder, text):
+        if self.stays(folder, text := self.anchored(folder, text)):
             return self.unversioned(text)
         path = self.here(folder, text)
         name = self._place(path, owner, posixpath.basename(text.rstrip("/")))
@@ -111,7 +127,7 @@ class Carrier:
 
     def config(self, folder: Path, text: str, owner: str) -> str:
         """Of another element. The files that it names come along, and the copy names them."""
-        path = self.here(folder, text)
+        path = self.here(folder, text := self.anchored(folder, text))
         if not self.stays(folder, text) and not is_file(path):
             self.ledger.ask_for(text, f"{os.path.normpath(path)} is missing; [{owner}] names it")
             return os.path.normpath(path)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from dsgen.adoption.files import FOLDER, Carrier, Ledger
 from dsgen.deepstream.infer.config import InferConfig
@@ -15,7 +16,7 @@ from dsgen.deepstream.parsers import PARSER_KEYS, PARSERS
 from dsgen.deepstream.paths import is_file
 from dsgen.deepstream.reader import Instance, Setup
 from dsgen.deepstream.vocabulary import NetworkType
-from dsgen.errors import near_match
+from dsgen.masking import has_secret
 from dsgen.plan.gie import TASKS
 from dsgen.recipe.from_config import class_sections, model_keys, stated, text_of
 from dsgen.recipe.key_table import OWNED, PLACE_KEYS
@@ -48,6 +49,11 @@ class Model:
     instance: Instance
     config: InferConfig
     parent: "Model | None"
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """Only the target has its nvinfer config."""
+        return not self.config.source.text
 
     def class_word(self, number: int) -> str:
         """Its label where that is plain and names no other class."""
@@ -111,36 +117,36 @@ def place_of(model: Model, others: Sequence[Model], gpu: int, ledger: Ledger) ->
     return section
 
 
-def keys_in_force(model: Model, ledger: Ledger) -> list[str]:
-    """Those that the release still uses, under their present names."""
-    config, release = model.config, model.config.release
+def unread_keys(model: Model, ledger: Ledger, is_upgrade: bool) -> Tree:
+    """By group, those that nvinfer passes over. A library or a program of the user's may not."""
+    config, unread = model.config, dict[str, Any]()
     for group in model.instance.document.groups.values():
-        is_read = group.name == "property" or group.name.startswith(CLASS_PREFIX)
-        if not is_read or (group.name != "property" and not config.finds_objects):
-            ledger.not_carried.append(f"{model.name}: [{group.name}], which nvinfer ignores")
-            continue
+        is_for_class = group.name.startswith(CLASS_PREFIX) and config.finds_objects
         for entry in group.entries:
-            key, near = key_of(group, entry, release), near_match(entry.key, KEYS)
-            if key is None:
-                why = f"DeepStream {release} ignores it in [{group.name}]"
-                why += f"; did you mean `{near}`?" if near and entry.key not in KEYS else ""
-                ledger.not_carried.append(f"{model.name}: `{entry.key}`: {why}")
+            key = key_of(group, entry, config.release)
+            if key is None or not (is_for_class or group.name == "property"):
+                is_old = is_upgrade and entry.key in KEYS
+                text = None if is_old or has_secret(f"{entry.key}={entry.text}") else entry.text
+                why = f"{model.name}: `{entry.key}`: nvinfer ignores it in [{group.name}]"
+                ledger.keep(unread, group.name, entry.key, text, why)
             elif key.replaced_by:
                 ledger.changed.append(f"{model.name}: `{key.name}` is now `{key.replaced_by}`")
-    names = []
-    for name in stated(config):
+    return unread
+
+
+def keys_in_force(config: InferConfig) -> tuple[list[str], list[str]]:
+    """Under their present names: those that the release still uses, and those that it does not."""
+
+    def is_idle(name: str) -> bool:
+        if name == "force-implicit-batch-dim" and config.release.drops_implicit_batch:
+            return True
         is_for_builder = name == "model-file" and config.function(_BUILDER)
-        is_idle = KEYS[name].idle_in(release) and not is_for_builder
-        if name == "force-implicit-batch-dim" and release.drops_implicit_batch:
-            is_idle = True
-        if not is_idle:
-            names.append(name)
-        elif config.at(name).key == name:
-            ledger.not_carried.append(
-                f"{model.name}: `{name}`: DeepStream {release} has dropped it"
-            )
+        return KEYS[name].idle_in(config.release) and not is_for_builder
+
     is_off = ("input-tensor-from-meta", 0)
-    return [n for n in names if n not in PLACE_KEYS and (n, config.in_force(n)) != is_off]
+    names = [n for n in stated(config) if n not in PLACE_KEYS and (n, config.in_force(n)) != is_off]
+    idle = [name for name in names if is_idle(name) and config.at(name).key == name]
+    return [name for name in names if not is_idle(name)], idle
 
 
 def class_keys(model: Model, as_is: bool) -> Tree | None:
@@ -200,7 +206,8 @@ def own_keys(
 ) -> Tree:
     """The [[[nvinfer]]] of a model that is taken as it is. Its files are carried along."""
     config = model.config
-    keys = {name: text_of(config.in_force(name)) for name in names}
+    said = {**config.settings, **config.class_settings.get(None, {})}
+    keys = {name: text_of(said[name].value) for name in names}
     keys = {name: text for name, text in keys.items() if text}
     source = next((key for key in _MODEL_FILES if key == config.model_key), None)
     if dropped := dropped_format(config):

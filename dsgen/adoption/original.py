@@ -1,21 +1,50 @@
 """The one set-up that a path stands for."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from dsgen.decision import Decision
 from dsgen.deepstream.app.config import AppConfig
+from dsgen.deepstream.infer.config import InferConfig
+from dsgen.deepstream.infer.formats import dropped_format
 from dsgen.deepstream.paths import PathMap
 from dsgen.deepstream.reader import Instance, Reader, Setup
 from dsgen.deepstream.release_choice import Chooser, versions_in_paths
-from dsgen.deepstream.releases import Release
+from dsgen.deepstream.releases import INSTALL_ROOT, RELEASES, Release
+from dsgen.deepstream.syntax.document import Document, Source
 from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError
 from dsgen.findings import Finding
+from dsgen.validation.missing import mount_of
 
 VERSIONED_FOLDER = re.compile(r"/opt/nvidia/deepstream/deepstream-([0-9]+(?:\.[0-9]+)+)(?=/)")
+_FULL_PATH = re.compile(r"""(?m)^[ \t]*[\w-]+[ \t]*[=:][ \t]*["']?(/[^"';\0\r\n]*[^"';\0\s])""")
 _MOST_LISTED = 6
+
+
+def mounts_for(path: Path, given: PathMap) -> dict[Path, Path]:
+    """Those that `validate` suggests. A config that one reveals may show another."""
+    found: dict[Path, Path] = {}
+    while True:
+        reader = Reader(lambda _: RELEASES[-1], {**found, **given})
+        reader.setups([path])
+        named = ((m[1], s) for s in reader.sources.values() for m in _FULL_PATH.finditer(s.text))
+        mounts = (
+            mount_of(Path(text), source.path)
+            for text, source in named
+            if not (is_nvidias(text) or any(map(Path(text).is_relative_to, reader.path_map)))
+        )
+        # Two folders of the target may each have a labels.txt, and only one can be this one.
+        if not (new := next((m for m in mounts if m and m[1] not in found.values()), None)):
+            return found
+        found[new[0]] = new[1]
+
+
+def is_nvidias(path: str) -> bool:
+    return path.startswith(f"{INSTALL_ROOT}/") and "/sources/" not in path
 
 
 def read_original(
@@ -24,13 +53,22 @@ def read_original(
     """The primary comes first. Refuses what DeepStream itself would not read."""
     chooser = Chooser(deepstream, [path])
     versions = versions_in_paths(Reader(lambda _: chooser.default.value, path_map).setups([path]))
-    release = chooser.choose(resolved(path if path.is_dir() else path.parent), versions).release
+    release, possible = chooser.choose(resolved(path if path.is_dir() else path.parent), versions)
     setup = _chosen(path, release.value, path_map)
+    if release.origin == "assumed" and not _builds(setup, release.value):
+        for older in filter(partial(_builds, setup), sorted(possible, reverse=True)):
+            release = replace(release, value=older, reason="the newest that builds its models")
+            setup = _chosen(path, older, path_map)
+            break
     own = (finding for instance in setup.instances for finding in instance.own.findings)
     _check_readable([*(setup.app.findings if setup.app else ()), *own])
     if setup.app:
-        _check_models(setup.app, setup.instances)
+        setup = setup._replace(instances=tuple(_models(setup.app, setup.instances)))
     return setup, release
+
+
+def _builds(setup: Setup, release: Release) -> bool:
+    return not any(dropped_format(replace(i.config, release=release)) for i in setup.instances)
 
 
 def _chosen(path: Path, release: Release, path_map: PathMap) -> Setup:
@@ -69,20 +107,20 @@ def _check_readable(findings: Iterable[Finding]) -> None:
             raise DsgenError(where + finding.message, help, finding.file)
 
 
-def _check_models(app: AppConfig, instances: Sequence[Instance]) -> None:
+def _models(app: AppConfig, instances: Sequence[Instance]) -> Iterator[Instance]:
+    """An nvinfer config that is not here counts as an empty one."""
     if app.primary is None:
         cause = "no [primary-gie] is enabled, and a project needs a model"
         raise DsgenError(cause, "enable it, or name an nvinfer config", app.source.path)
     if app.primary.value("plugin-type"):
         cause = "the primary does not run in nvinfer, for which alone dsgen writes projects"
         raise DsgenError(cause, "start from its ONNX file with `dsgen init`", app.source.path)
-    read = {instance.gie.group.name for instance in instances if instance.gie}
-    for gie in app.gies:
-        if gie.group.name not in read and not gie.value("plugin-type"):
-            text = gie.value("config-file", "")
-            help = "correct its `config-file`"
-            if text.startswith("/"):
-                help += f", or say where that folder is here: --map {Path(text).parent}=FOLDER"
-                help += " (`dsgen validate` looks for it)"
-            cause = f"the nvinfer config of [{gie.group.name}] is missing: `{text}`"
-            raise DsgenError(cause.removesuffix(": ``"), help, app.source.path)
+    read = {instance.gie.group.name: instance for instance in instances if instance.gie}
+    for gie in (gie for gie in app.gies if not gie.value("plugin-type")):
+        if not (text := gie.value("config-file", "")):
+            cause = f"[{gie.group.name}] has no `config-file`"
+            raise DsgenError(cause, "name its nvinfer config with that key", app.source.path)
+        absent = Document(Source(Path(text), ""), {})
+        own = InferConfig(absent.source.top, app.release, app.path_map, {}, {})
+        config = own.overridden(app.overrides(gie))
+        yield read.get(gie.group.name) or Instance(absent, own, config, app, gie)

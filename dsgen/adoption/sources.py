@@ -42,6 +42,10 @@ def streams_of(app: AppConfig, files: Carrier, ledger: Ledger) -> list[Stream]:
         source = _source(_address(feed, copy), files, ledger)
         if source.type == SourceType.RTSP and feed.value("type") != SourceType.RTSP:
             ledger.changed.append("every rtsp:// source is now of type 4, which reconnects")
+        elif feed.value("type") not in (source.type, SourceType.MULTI_URI):
+            ledger.changed.append(
+                f"[{feed.group.name}] is now of type {source.type:d}, as its URI says"
+            )
         streams.append(Stream(replace(source, name=f"stream{number}"), (feed,)))
     return streams
 
@@ -78,6 +82,8 @@ def _listed(app: AppConfig, listed: Section, files: Carrier, ledger: Ledger) -> 
 def _source(address: str, files: Carrier, ledger: Ledger) -> VideoSource:
     """Videos are large, and so stay where they are."""
     address = files.unversioned(address.strip())
+    if address.startswith("file://"):
+        address = "file://" + files.anchored(files.start, address.removeprefix("file://"))
     path = address.removeprefix("file://")
     if address.startswith("file://") and not path.startswith("/"):
         whole = os.path.normpath(f"{quote(os.fsencode(files.start))}/{path}")

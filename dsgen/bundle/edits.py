@@ -43,7 +43,7 @@ _MODEL_WORDS = {"interval": "interval", "gie-unique-id": "id", "operate-on-class
 def configs_of(pipeline: Pipeline) -> list[str]:
     """The generated files, if the pipeline has them, whose edits a recipe can make."""
     names = [pipeline.config_name, SOURCES_NAME, ANALYTICS_NAME, ADAPTER_NAME]
-    return names + [gie.config_path for gie in pipeline.gies]
+    return names + [gie.config_path for gie in pipeline.gies if not gie.model.config]
 
 
 def marks_of(texts: Mapping[str, str], release: Release) -> Marks:

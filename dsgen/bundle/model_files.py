@@ -106,9 +106,10 @@ def write_model(plan: Plan, prepared: PreparedModel, out: Publication, builds: B
 
 
 def write_own_model(own: OwnModel, out: Publication) -> Bundle:
-    out.write(own.folder, own.config_name, render_own_config(own))
     plan = {"model": None, "config": own.config_name, "batch": own.batch, "task": own.task}
-    out.manifests[own.folder] = Manifest(deepstream=str(own.release), plan=plan)
+    if not own.model.config:
+        out.write(own.folder, own.config_name, render_own_config(own))
+        out.manifests[own.folder] = Manifest(deepstream=str(own.release), plan=plan)
     return Bundle(
         folder=out.folder / own.folder,
         config=out.folder / own.config_path,

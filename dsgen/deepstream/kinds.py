@@ -83,11 +83,11 @@ def kind_when_found(source: Source) -> Kind | None:
         plugin := next((k for k, is_it in _PLUGINS.items() if is_it(source)), None)
     ):
         return plugin
+    if _is_whole_app(source):
+        return "app"
     if _has_group(source, "(?i:property)"):
         is_own = _has_key(source, _OWN_KEYS) and not _has_key(source, _MUXER_KEYS)
         return "nvinfer" if is_own or has_model else None
-    if _is_whole_app(source):
-        return "app"
     lacks_only_its_group = (
         has_model and _has_key(source, "gie-unique-id") and not _has_group(source, _APP_GROUPS)
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dsgen.adoption.adoption import Adoption, told
 from dsgen.adoption.files import Carrier
-from dsgen.adoption.original import read_original
+from dsgen.adoption.original import mounts_for, read_original
 from dsgen.bundle.originals import write_project
 from dsgen.bundle.publication import publishing
 from dsgen.bundle.report import Generated
@@ -18,6 +18,7 @@ from dsgen.options import EngineMode, StrPath
 from dsgen.progress import Progress, silent
 from dsgen.recipe.text import render_whole_recipe
 from dsgen.recipe.values import RECIPE_NAME
+from dsgen.validation.subject import shown
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +57,8 @@ def adopt(
         if path.name == RECIPE_NAME or (path / RECIPE_NAME).is_file():
             help = "for another release, set `deepstream` in its recipe and run dsgen on that"
             raise DsgenError("this is a project already", help)
-    setup, release = read_original(path, deepstream, mapping)
+    mounts = mounts_for(path, mapping)
+    setup, release = read_original(path, deepstream, mounts | mapping)
     top = setup.app.source if setup.app else setup.instances[0].config.source
     configs = [top.real_path, *(instance.config.source.real_path for instance in setup.instances)]
     if any(file.is_relative_to(resolved(folder)) for file in configs):
@@ -64,8 +66,9 @@ def adopt(
     with publishing(folder, engine, force, progress, is_new=True) as out:
         out.inputs += configs
         with concerning(top.path):
-            adoption = Adoption(setup, Carrier(top.folder, mapping, out.secrets), out)
-            text = render_whole_recipe(adoption.recipe(release.value, as_is, bool(deepstream)))
+            files = Carrier(top.folder, mounts | mapping, out.secrets, is_upgrade=bool(deepstream))
+            adoption = Adoption(setup, files, out)
+            text = render_whole_recipe(adoption.recipe(release.value, as_is))
         adoption.copy_files()
         try:
             result = write_project(text, out)
@@ -73,6 +76,8 @@ def adopt(
             help = f"mend the set-up first; `dsgen validate {path}` shows its faults at their lines"
             raise DsgenError(f"it cannot become a project: {error.cause}", help, top.path) from None
     ledger = adoption.finished(result, release.value)
+    for there, here in mounts.items():
+        ledger.changed.append(f"files under {there} were taken from {shown(here)} [--map]")
     # That a file is missing stands in the list of things to do.
     faults = (f for f in result.warnings if not ledger.asks_for(missing_file_of(f)))
     return Adopted(

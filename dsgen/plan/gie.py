@@ -59,7 +59,7 @@ class Gie:
 
     @property
     def config_path(self) -> str:
-        return str(PurePosixPath(self.folder, self.config_name))
+        return self.model.config or str(PurePosixPath(self.folder, self.config_name))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -78,7 +78,8 @@ class Planner:
 
     def _own(self, model: ModelRecipe) -> OwnModel:
         config = self._config_of(model.passed_through)
-        if not (config.model_key or "model-engine-file" in config or "custom-lib-path" in config):
+        has_files = "model-engine-file" in config or "custom-lib-path" in config
+        if not (config.model_key or has_files or model.config):
             cause = f"[[[nvinfer]]] names no model that DeepStream {config.release} reads"
             raise DsgenError(cause, "set `onnx-file` or `model-engine-file`")
         names = config.class_names

@@ -47,7 +47,13 @@ class ModelReader(KeyChecker):
             batch=keys["batch"],
             interval=keys["interval"] or 0,
             thresholds=keys["thresholds"],
+            unchecked=self.unchecked(keys["unchecked"], (*section, "unchecked")),
         )
+        if keys["config"]:
+            for key in (k for k in keys if k not in _BESIDE_A_CONFIG and keys[k] not in (None, {})):
+                self.problems.add(section, key, "beside `config`, set this in that file")
+            config = self.files.checked(keys["config"], section, "config", may_be_missing=True)
+            return replace(model, is_as_is=True, config=config)
         return self._as_it_is(model, keys) if keys["as_is"] else self._studied(model, keys)
 
     def _studied(self, model: ModelRecipe, keys: dict[str, Any]) -> ModelRecipe:
@@ -108,6 +114,7 @@ class ModelReader(KeyChecker):
         return given
 
 
+_BESIDE_A_CONFIG = ("config", "as_is", "gpu", "id", "parent", "classes", "batch")
 _FROM_THE_MODEL = (
     *("enable", "gpu-id", "target-unique-ids", "process-on-frame", "operate-on-gie-id"),
     *("tensor-name", "tensor-data-type", "network-input-shape"),

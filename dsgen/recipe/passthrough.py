@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from dsgen.deepstream.infer.keys import KEYS
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.key import Key
+from dsgen.errors import DsgenError
 from dsgen.recipe.key_table import OWNED, PLACE_KEYS
 from dsgen.recipe.paths import TargetFiles
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.secrets import Secrets
+from dsgen.recipe.values import Keys
 
 EVERY_FRAME = ("secondary-reinfer-interval", "0")
 """`interval = 0` means nvinfer's default, so a recipe asks for this by nvinfer's own key."""
@@ -66,11 +68,30 @@ class KeyChecker:
             self.problems.add(section, name, cause)
         return keys
 
+    def unchecked(self, given: Mapping[str, Keys], section: Sequence[str]) -> dict[str, Keys]:
+        """By group. Only the application's config can be private, and so hold a secret."""
+        groups = {group: dict(keys) for group, keys in given.items()}
+        for group, keys in groups.items():
+            for key, text in keys.items():
+                with self.problems.noting((*section, group), key):
+                    if not (can_be_unchecked(group, key) and text.isprintable()):
+                        raise DsgenError(
+                            "a name has letters, digits, - and _, and a value one line"
+                        )
+                    if len(section) == 1:
+                        keys[key] = self.secrets.marked(self.secrets.lifted_value(key, text, group))
+        return {**groups}
+
     def fault_of(self, key: Key, value: str) -> str | None:
         if key.kind == "int" and not re.fullmatch(r"-?[0-9]+", value):  # GLib reads `2 4` as 2
             return f"`{key.name}` needs a whole number"
         as_txt = key.fault(value.replace("\\", "\\\\"), self.release)
         return as_txt or (key.fault(value, self.release, yaml=True) if self.yaml else None)
+
+
+def can_be_unchecked(group: str, key: str) -> bool:
+    """These names mean the same in a recipe, a key file and YAML."""
+    return all(re.fullmatch(r"\w[\w.-]*", name) for name in (group, key))
 
 
 def folded(name: str) -> str:

@@ -62,6 +62,7 @@ def read_recipe(lines: list[str], root: Path, problems: Problems, secrets: Secre
         analytics=read_analytics(sections["analytics"], sources, frame, problems),
         regions=read_regions(sections["regions"], sources, frame, problems),
         app_keys=app_keys,
+        unchecked=app.unchecked(sections["unchecked"], ("unchecked",)),
         files=tuple(dict.fromkeys(files.in_project)),
         max_sources=pipeline["max_sources"],
         digest=digest,

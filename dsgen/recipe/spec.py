@@ -41,6 +41,7 @@ PIPELINE_KEYS: Mapping[str, Parser] = {
 MODEL_KEYS: Mapping[str, Parser] = {
     "file": str,
     "as_is": yes_or_no,
+    "config": str,
     "id": whole_number(1, (1 << 31) - 1),
     "parent": str,
     "classes": names,
@@ -56,6 +57,7 @@ _MODEL_SECTIONS: Spec = {
     "decoder": {ANY: str},
     "preprocess": {ANY: str},
     "class_attrs": {ANY: {ANY: str}},
+    "unchecked": {ANY: {ANY: str}},
 }
 _REID_KEYS = """file batch precision calibration pictures width height layout color scale mean std
     resize reference"""
@@ -75,4 +77,5 @@ RECIPE: Spec = {
     "analytics": _BY_NAME,
     "regions": _BY_NAME,
     "app": _BY_NAME,
+    "unchecked": _BY_NAME,
 }

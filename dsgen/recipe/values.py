@@ -50,6 +50,8 @@ class ModelRecipe:
     """An input of a bundle that is gone. `file` is then the bundle's own model."""
     options: ModelOptions = field(default_factory=ModelOptions)
     is_as_is: bool = False
+    config: str | None = None
+    """An nvinfer config of the user's, which dsgen only names."""
     unique_id: int = 1
     parent: str | None = None
     classes: tuple[str, ...] = ()
@@ -59,6 +61,7 @@ class ModelRecipe:
     passed_through: Keys = field(default_factory=dict)
     class_keys: Mapping[str, Keys] = field(default_factory=dict)
     preprocess_keys: Keys = field(default_factory=dict)
+    unchecked: Mapping[str, Keys] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +93,8 @@ class Recipe:
     regions: Mapping[int, tuple[Region, ...]] = field(default_factory=dict)
     app_keys: Mapping[str, Keys] = field(default_factory=dict)
     """By group."""
+    unchecked: Mapping[str, Keys] = field(default_factory=dict)
+    """Groups and keys that dsgen writes without knowing them."""
     files: tuple[str, ...] = ()
     """The user's files in the project that DeepStream itself reads."""
     max_sources: int | None = None

@@ -12,7 +12,7 @@ from dsgen.plan.tracker import CONFIG_NAME as TRACKER_NAME
 from dsgen.recipe.areas import ANALYTICS_NAME
 from dsgen.render.analytics import render_analytics
 from dsgen.render.broker import broker_sink, render_broker_files
-from dsgen.render.groups import KeyGroup, KeyLine, entries, overridden, render_groups
+from dsgen.render.groups import KeyGroup, KeyLine, entries, extended, overridden, render_groups
 from dsgen.render.preprocess import render_preprocess
 from dsgen.render.sources import render_source_table, source_groups
 from dsgen.render.tracker import render_tracker
@@ -64,7 +64,7 @@ def app_groups(pipeline: Pipeline) -> list[KeyGroup]:
         replace(group, entries=overridden(group.entries, given.get(group.name, {})))
         for group in (first, *planned, *added)
     )
-    return [first, *source_groups(pipeline), *others]
+    return extended([first, *source_groups(pipeline), *others], pipeline.unchecked)
 
 
 def gie_group(number: int) -> str:

@@ -37,6 +37,13 @@ def overridden(
     return list(({entry.key: entry for entry in planned} | own).values())
 
 
+def extended(groups: Iterable[KeyGroup], given: Mapping[str, Mapping[str, str]]) -> list[KeyGroup]:
+    """With a recipe's unchecked keys, by group. New groups come last."""
+    planned = {group.name: group.entries for group in groups}
+    names = {**planned, **given}
+    return [KeyGroup(n, overridden(planned.get(n, ()), given.get(n, {}))) for n in names]
+
+
 def render_groups(header: Iterable[str], groups: Iterable[KeyGroup], syntax: ConfigFormat) -> str:
     spell = _yaml_value if syntax == "yaml" else _key_file_value
     filled = [group for group in groups if group.entries]

@@ -13,7 +13,7 @@ from dsgen.plan.gie import Gie, OwnModel
 from dsgen.plan.model import CALIBRATION_NAME, LABELS_NAME, Plan
 from dsgen.plan.spec import ModelSpec
 from dsgen.recipe.key_table import keys_for
-from dsgen.render.groups import KeyGroup, KeyLine, entries, overridden, render_groups
+from dsgen.render.groups import KeyGroup, KeyLine, entries, extended, overridden, render_groups
 from dsgen.render.parser import LIBRARY
 
 SYMBOL_NAMES = {BLANK: "<blank>", " ": "<space>", ";": "<semicolon>"}
@@ -78,7 +78,7 @@ def _config(
         name = names[number] if names else ""
         groups.append(KeyGroup(f"class-attrs-{number}", [KeyLine(k, own[k], name) for k in own]))
     header = f"nvinfer config for DeepStream {gie.release}, written by dsgen{ending}"
-    return render_groups([header, remark], groups, gie.config_format)
+    return render_groups([header, remark], extended(groups, gie.model.unchecked), gie.config_format)
 
 
 def _row(option: str, *values: Any, why: str = "") -> list[KeyLine]:

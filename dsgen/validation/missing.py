@@ -35,6 +35,12 @@ def shown_mounts(findings: Sequence[Finding]) -> dict[Path, Path]:
     return {there: here for there, here in mounts.items() if not exists(there)}
 
 
+def mount_of(path: Path, config: Path) -> tuple[Path, Path] | None:
+    """As `shown_mounts` finds it, for one full path that the config names."""
+    mount = None if exists(path) else _mount(path, config, _has_the_file)
+    return mount if mount and not exists(mount[0]) else None
+
+
 def seen_through(mapped: Sequence[Finding], unmapped: Sequence[Finding]) -> list[Finding]:
     """The findings of a check with the shown mounts, but each missing file as it is written.
 

@@ -160,11 +160,12 @@ def test_an_upgrade_renames_and_drops_keys(old):
     tracker = read_config("new/deepstream_app.txt")["tracker"]
     assert tracker["ll-lib-file"] == f"{HOME}/lib/libnvds_nvmultiobjecttracker.so"
     assert "enable-batch-process" not in tracker
+    assert keys["clasifier-type"] == "paint"
+    assert any("`classifier-type`" in finding.help for finding in result.project.warnings)
     told = "\n".join((*result.changed, *result.not_carried, *result.to_do))
     for words in (
         "`is-classifier` is now `network-type`",
         "`workspace-size`: DeepStream 8.0 has dropped it",
-        "did you mean `classifier-type`?",
         "[tracker] enable-batch-process: deepstream-app 8.0 does not read this key",
         "dropped libnvds_mot_klt.so",
         "compile files/yolo/libyolo.so again",
@@ -205,16 +206,80 @@ def test_a_dropped_format_gets_its_way_out(old, keys, words):
     ]
 
 
-def test_a_container_s_paths_are_found_through_a_map(cli, old):
+def test_a_container_s_mount_is_found_as_validate_finds_it(cli, old):
     edit("old/app.txt", "config-file=pgie.txt", "config-file=/work/space/pgie.txt")
     edit("old/pgie.txt", "=yolo.onnx", "=/work/space/yolo.onnx")
-    refused = cli("adopt", "old/app.txt", "-o", "new", *SKIP)
-    assert ("--map /work/space=" in refused.stderr, Path("new").exists()) == (True, False)
-    assert (
-        cli("adopt", "old/app.txt", "-o", "new", "--map", "/work/space=old", "--as-is").exit_code
-        == 0
+    assert "--map /work/space=old" in cli("validate", "old").output
+    result = cli("adopt", "old/app.txt", "-o", "new", "--as-is")
+    assert "files under /work/space were taken from old" in result.stdout
+    assert Path("new/files/yolo/yolo.onnx").read_bytes() == Path("old/yolo.onnx").read_bytes()
+    shutil.copytree("old", "other")
+    Path("other/labels.txt").write_text("a\nb\nc\n")
+    cli("adopt", "old/app.txt", "-o", "mapped", "--as-is", "--map", "/work/space=other")
+    assert Path("mapped/files/yolo/labels.txt").read_text() == "a\nb\nc\n"
+
+
+def test_one_file_here_does_not_stand_for_two_on_the_target(old):
+    edit("old/pgie.txt", "=labels.txt", "=/people/labels.txt")
+    edit("old/sgie.txt", "=colours.txt", "=/colours/labels.txt")
+    adopted(as_is=True)
+    keys = read_config("new/colour/config_infer.txt")["property"]
+    assert keys["labelfile-path"] == "/colours/labels.txt"
+
+
+def test_an_nvinfer_config_that_only_the_target_has_is_named_as_it_was(old):
+    sample = "samples/configs/deepstream-app/config_infer_primary.txt"
+    keys = f"config-file=../../../{sample}\nmodel-engine-file=/engines/b4.engine\nbatch-size=4"
+    edit("old/app.txt", "config-file=pgie.txt", keys)
+    edit("old/app.txt", "config-file=sgie.txt", "config-file=/srv/paint.txt")
+    result = adopted()
+    was, now = read_config("old/app.txt"), read_config("new/deepstream_app.txt")
+    was["primary-gie"]["config-file"] = f"{HOME}/{sample}"
+    for group in ("primary-gie", "secondary-gie0"):
+        assert was[group].items() <= now[group].items()
+    assert "[secondary-gie0] now sets batch-size, over its nvinfer config" in result.changed
+    assert not list(Path("new").rglob("config_infer*"))
+    assert dsgen.generate(result.project.recipe, engine="skip").written == ()
+    edit("new/dsgen.ini", "id = 7", "id = 7\nthreshold = 0.5")
+    with pytest.raises(dsgen.DsgenError, match="threshold: beside `config`, set this in that"):
+        dsgen.generate(result.project.recipe, engine="skip")
+
+
+@pytest.mark.parametrize("as_is", [False, True])
+def test_groups_and_keys_of_the_user_s_own_program_are_kept(old, as_is):
+    Path("old/faces.db").write_text("a gallery")
+    own = "[face-search]\nenable=1\ngallery=faces.db\npassword=hunter2\n[a b]\nc=1\n"
+    edit("old/app.txt", "[osd]", f"{own}[osd]\nblur-faces=1")
+    edit("old/app.txt", "drop-frame-interval=2", "site=gate")
+    edit("old/pgie.txt", "[property]", "[my-parser]\nanchors=1;2\n[property]\nmy-key=3")
+    result = adopted(as_is=as_is)
+    assert ("kept" in result.models["yolo"]) == as_is
+    app, model = read_config("new/deepstream_app.txt"), read_config("new/yolo/config_infer.txt")
+    assert (app["osd"]["blur-faces"], app["source1"]["site"]) == ("1", "gate")
+    assert Path("new", app["face-search"]["gallery"]).read_text() == "a gallery"
+    assert (model["my-parser"], model["property"]["my-key"]) == ({"anchors": "1;2"}, "3")
+    assert app["face-search"]["password"] == "hunter2"
+    assert "hunter2" not in Path("new/dsgen.ini").read_text()
+    assert "[a b] c: a recipe cannot hold it" in result.not_carried
+    assert dsgen.generate(result.project.recipe, engine="skip").written == ()
+
+
+def test_without_a_flag_a_kept_model_says_what_it_said(old, monkeypatch):
+    """With `cluster-mode=0` nvinfer uses an overlap of its own, and 8.0 has dropped UFF."""
+    monkeypatch.setattr("dsgen.deepstream.releases.installed_release", lambda: None)
+    Path("old/pgie.txt").write_text(
+        "[property]\nuff-file=/m/net.uff\nuff-input-blob-name=x\nnum-detected-classes=3\n"
+        "[class-attrs-all]\nnms-iou-threshold=0.2\n"
     )
-    assert Path("new/files/yolo/yolo.onnx").is_file()
+    assert adopted().deepstream.value == "DeepStream 7.0"
+    now = read_config("new/net/config_infer.txt")
+    for group, keys in read_config("old/pgie.txt").items():
+        assert keys.items() <= now[group].items()
+
+
+def test_an_application_with_a_stray_property_group_is_still_one(old):
+    edit("old/app.txt", "[osd]", "[property]\nnetwork-mode=1\n[osd]")
+    assert list(adopted("old/app.txt", as_is=True).models) == ["yolo", "colour"]
 
 
 def test_the_configs_of_a_program_are_adopted_without_an_application(old):
@@ -262,20 +327,13 @@ def test_a_config_as_windows_saves_it(old):
 
 
 @needs_shared
-def test_every_vendor_application_adopts_or_gets_a_clear_reason(tmp_path, no_tensorrt):
+def test_every_vendor_application_adopts(tmp_path, no_tensorrt):
     files = sorted(p for p in (SHARED / "configs").rglob("*") if p.suffix in (".txt", ".yml"))
     apps = [p for p in files if {"[primary-gie]", "primary-gie:"} & set(p.read_text().split("\n"))]
-    written = 0
     for number, app in enumerate(apps):
-        try:
-            result = adopt(app, tmp_path / str(number), engine="skip")
-        except dsgen.DsgenError as error:
-            assert "is missing: `/opt/nvidia/" in error.cause, app
-            assert "--map" in error.help
-            continue
-        written += 1
+        result = adopt(app, tmp_path / str(number), engine="skip")
         assert dsgen.generate(result.project.recipe, engine="skip").written == (), app
-    assert (len(apps), written) == (20, 11)
+    assert len(apps) == 20
 
 
 def test_a_yaml_application_with_its_csv_file(old):
