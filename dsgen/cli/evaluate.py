@@ -20,7 +20,8 @@ def command(
 ) -> None:
     """Measure the accuracy that nvinfer would deliver with CONFIG: top-1, or mAP.
 
-    PICTURES is a folder with labels: a folder for each class, YOLO or KITTI files, or COCO JSON.
+    PICTURES is a data.yaml, or a folder with labels: a folder for each class, YOLO, KITTI, COCO,
+    Pascal VOC, CVAT, LabelMe, Open Images, or Roboflow's CSV files.
 
     \b
     Example:

@@ -3,11 +3,13 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dsgen.emulation.frame import Rectangle
+from dsgen.errors import DsgenError
 
+PICTURE_FOLDERS = ("images", "jpegimages", "image_2", "data")
 _DARKNET_NAMES = {"motorbike": "motorcycle", "aeroplane": "airplane", "sofa": "couch"}
 _DARKNET_NAMES |= {"tvmonitor": "tv"}
 
@@ -16,6 +18,11 @@ def split_of(folder: str) -> str | None:
     """`train`, `val` or `test`, for such names as `valid`, `train2017` and `obj_Test_data`."""
     found = re.fullmatch(r"(?:obj_)?(train|val|test)(ing|id|idation|\d*)(_data)?", folder.lower())
     return found[1] if found else None
+
+
+def ambiguous(what: str, one: Path, other: Path) -> DsgenError:
+    files = " and ".join(dict.fromkeys(map(os.path.relpath, (one, other))))
+    return DsgenError(f"{what} differ in {files}", "keep the right one, and move the other away")
 
 
 def plain_name(name: str) -> str:
@@ -49,16 +56,19 @@ class Marks:
 
         own, theirs = self._in_shares(), other._in_shares()
         pairs = (own, theirs), (theirs, own)
-        return all(any(is_alike(a, b) for b in rest) for some, rest in pairs for a in some)
+        return all(
+            any(is_alike(a, b) for b in rest)
+            for some, rest in pairs
+            for a in some
+            if not a.is_crowd
+        )
 
     def _in_shares(self) -> list[Mark]:
-        marks = [
-            Mark(plain_name(mark.name), mark.box) for mark in self.objects if not mark.is_crowd
-        ]
+        marks = [replace(mark, name=plain_name(mark.name)) for mark in self.objects]
         for n, mark in enumerate(marks if self.unit else ()):
             sides = zip(mark.box, 2 * (self.unit or ()), strict=True)
             left, top, right, bottom = (min(max(value / side, 0), 1) for value, side in sides)
-            marks[n] = Mark(mark.name, (left, top, right, bottom))
+            marks[n] = replace(mark, box=(left, top, right, bottom))
         return marks
 
 
@@ -67,6 +77,8 @@ class Collection:
     folder: Path
     pictures: list[Path]
     marks: dict[Path, Marks] = field(default_factory=dict)
+    tags: dict[Path, tuple[tuple[str, ...], Path]] = field(default_factory=dict)
+    """The classes of a whole picture, with the file that gives them."""
     classes: dict[str, int | None] = field(default_factory=dict)
     """The names in `marks`, each with the number that the labels give it."""
     has_names: bool = True
@@ -83,5 +95,6 @@ class Collection:
         for path in self.pictures:
             size = path.stat().st_size if path.is_file() else 0
             name = path.relative_to(self.folder).as_posix()
-            digest.update(ascii((name, size, self.marks.get(path))).encode())
+            tags = self.tags.get(path, ())[:1]
+            digest.update(ascii((name, size, self.marks.get(path), *tags)).encode())
         return digest.hexdigest()

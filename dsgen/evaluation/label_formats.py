@@ -1,6 +1,5 @@
-"""Boxes from YOLO and KITTI text files, and from COCO JSON."""
+"""Which labels belong to which picture, and the boxes of YOLO's and KITTI's text files."""
 
-import json
 import math
 import os
 import re
@@ -8,58 +7,62 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 from dsgen.emulation.frame import Rectangle
 from dsgen.emulation.pictures import files_under, find_pictures
 from dsgen.errors import DsgenError, concerning
-from dsgen.evaluation.collection import Collection, Mark, Marks, plain_name, split_of
+from dsgen.evaluation.annotations import FAULTS, FAULTS_OF_A_FILE, annotations_in
+from dsgen.evaluation.collection import (
+    PICTURE_FOLDERS,
+    Collection,
+    Mark,
+    Marks,
+    ambiguous,
+    plain_name,
+    split_of,
+)
+from dsgen.evaluation.data_yaml import validation_pictures
 from dsgen.plan.model import PICTURE_NAME
 from dsgen.sidecars.label_files import read_labels, read_text
 
-MAX_JSON_BYTES = 512 << 20
+_SUFFIXES = (".json", ".xml", ".csv")
 _NAME_FILES = re.compile(
     r".*\.(names|ya?ml|labels)|(classes|labels|obj|names)([ -]+copy.*| ?\([0-9]+\))?\.txt"
 )
 _OTHER_TASKS = ("person_keypoints_", "stuff_", "panoptic_", "image_info_")
 """COCO's own folder has these beside `instances_`. They leave most objects out."""
-_COCO_KEYS = {"images", "annotations", "categories"}
 _ORIENTED, _KITTI = 8, (14, 15)
-_PICTURE_FOLDERS = ("images", "jpegimages", "image_2")
-_LABEL_FOLDERS = ("labels", "Labels", "label_2")
+_LABEL_FOLDERS = ("labels", "Labels", "label_2", "annotations", "Annotations")
 
 _Row = tuple[str, list[float]]
 _NameList = tuple[Path, tuple[str, ...]]
 
 
-def read_collection(folder: Path) -> Collection:
-    """Class folders need no reading: they are in the paths."""
-    pictures = find_pictures(folder)
+def read_collection(path: Path) -> Collection:
+    """Of a folder, or of Ultralytics' data.yaml. Class folders need no reading."""
+    is_yaml = path.suffix.lower() in (".yaml", ".yml") and not path.is_dir()
+    pictures = validation_pictures(path) if is_yaml else find_pictures(path)
+    folder = Path(os.path.commonpath([p.parent for p in pictures])) if is_yaml else path
     # A bundle may lie among the pictures.
     found = Collection(folder, [path for path in pictures if path.name != PICTURE_NAME] or pictures)
     with concerning(folder):
-        in_json = _read_coco(found)
-        other = Collection(folder, found.pictures) if in_json else found
-        for picture, file in _read_yolo(other).items():
+        origins = {} if is_yaml else _read_annotations(found)
+        other = Collection(folder, found.pictures) if origins else found
+        for picture, file in _read_yolo(other, [_name_list(path)] if is_yaml else []).items():
             own, theirs = found.marks.get(picture), other.marks.get(picture)
             if (
-                picture in in_json
+                picture in origins
                 and own
                 and theirs
                 and not own.agrees_with(theirs, other.has_names)
             ):
-                raise _ambiguous(f"the labels of {picture.name}", in_json[picture], file)
+                raise ambiguous(f"the labels of {picture.name}", origins[picture], file)
     return found
 
 
-def _ambiguous(what: str, one: Path, other: Path) -> DsgenError:
-    files = " and ".join(dict.fromkeys(map(os.path.relpath, (one, other))))
-    return DsgenError(f"{what} differ in {files}", "keep the right one, and move the other away")
-
-
-def _read_yolo(found: Collection) -> dict[Path, Path]:
+def _read_yolo(found: Collection, given: list[_NameList]) -> dict[Path, Path]:
     """Gives each picture's label file."""
     listing = cache(_entries)
     rows: dict[Path, list[_Row]] = {}
@@ -80,12 +83,12 @@ def _read_yolo(found: Collection) -> dict[Path, Path]:
             if picture not in rows:
                 files[picture], rows[picture] = file, own
             elif not _unnamed(own).agrees_with(_unnamed(rows[picture])):
-                raise _ambiguous(f"the labels of {picture.name}", files[picture], file)
+                raise ambiguous(f"the labels of {picture.name}", files[picture], file)
     if not any(rows.values()):
         return {}
     # Exports that lie side by side each number their classes in their own way.
     lists = {
-        folder: _name_lists(found.folder, folder)
+        folder: given or _name_lists(found.folder, folder)
         for folder in sorted({f.parent for f in files.values()})
     }
     names_in = {folder: _agreed(own) for folder, own in lists.items()}
@@ -135,7 +138,7 @@ def _label_folders(picture: Path, top: Path) -> Iterator[Path]:
     yield picture.parent
     parts = picture.parent.absolute().parts
     for depth in reversed(range(1, len(parts))):
-        if parts[depth].casefold() in _PICTURE_FOLDERS:
+        if parts[depth].casefold() in PICTURE_FOLDERS:
             yield from (Path(*parts[:depth], n, *parts[depth + 1 :]) for n in _LABEL_FOLDERS)
     yield top / "labels" / picture.parent.relative_to(top)
 
@@ -183,8 +186,12 @@ def _agreed(lists: Iterable[_NameList]) -> tuple[str, ...]:
     (first, longest), *rest = sorted(lists, key=lambda one: -len(one[1])) or [(Path(), ())]
     for file, names in rest:
         if any(plain_name(a) != plain_name(b) for a, b in zip(names, longest, strict=False)):
-            raise _ambiguous("the class names", first, file)
+            raise ambiguous("the class names", first, file)
     return longest
+
+
+def _name_list(path: Path) -> _NameList:
+    return path, read_labels(path, "side file").readings[0][0]
 
 
 def _name_lists(folder: Path, labels: Path) -> list[_NameList]:
@@ -197,80 +204,78 @@ def _name_lists(folder: Path, labels: Path) -> list[_NameList]:
         for name, path in _entries(place).items():
             if _NAME_FILES.fullmatch(name):
                 with suppress(DsgenError):  # any other YAML file
-                    lists.append((path, read_labels(path, "side file").readings[0][0]))
+                    lists.append(_name_list(path))
     return lists
 
 
-def _read_coco(found: Collection) -> dict[Path, Path]:
-    """Gives each picture's annotation file."""
+def _annotation_files(found: Collection) -> list[Path]:
+    home = found.folder.absolute()
+    top = home.parent.parent if home.parent.name.casefold() in PICTURE_FOLDERS else home.parent
+    is_whole = home.name.casefold() in PICTURE_FOLDERS
+    beside = [*_entries(top).values(), *_entries(top / "annotations").values()]
+    files = [*files_under(found.folder), *(p for p in beside if is_whole or home.name in p.stem)]
+    for picture in {path.parent: path for path in found.pictures}.values():
+        files += (
+            p for own in _label_folders(picture, found.folder) for p in _entries(own).values()
+        )
+    files = [p for p in {p.absolute(): p for p in files}.values() if p.suffix.lower() in _SUFFIXES]
+    if any("instances" in path.name for path in files):
+        files = [path for path in files if not path.name.startswith(_OTHER_TASKS)]
+    return [path for path in files if path.is_file()]
+
+
+def _read_annotations(found: Collection) -> dict[Path, Path]:
+    """Gives the annotation file of each picture that has boxes."""
     origins: dict[Path, Path] = {}
     by_name: dict[str, list[Path]] = {}
     for path in found.pictures:
-        by_name.setdefault(_folded(path.name), []).append(path)
-    home = found.folder.absolute()
-    top = home.parent.parent if home.parent.name.casefold() in _PICTURE_FOLDERS else home.parent
-    beside = [*_entries(top).values(), *_entries(top / "annotations").values()]
-    is_whole = home.name.casefold() in _PICTURE_FOLDERS
-    files = [*files_under(found.folder), *(p for p in beside if is_whole or home.name in p.stem)]
-    files = [path for path in files if path.suffix.lower() == ".json" and path.is_file()]
-    if any("instances" in path.name for path in files):
-        files = [path for path in files if not path.name.startswith(_OTHER_TASKS)]
-    for file in files:
+        for name in (path.name, path.stem):
+            by_name.setdefault(_folded(name), []).append(path)
+    for file in _annotation_files(found):
         try:
-            if file.stat().st_size > MAX_JSON_BYTES:
-                raise ValueError(f"it is larger than {MAX_JSON_BYTES >> 20} MiB")
-            document = json.loads(file.read_bytes())
-            if isinstance(document, dict) and _COCO_KEYS.issubset(document):
-                for path, marks in _coco_marks(found, document, file, by_name):
-                    if path not in origins:
-                        found.marks[path], origins[path] = marks, file
-                    elif not marks.agrees_with(found.marks[path]):
-                        raise _ambiguous(f"the labels of {path.name}", origins[path], file)
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError, OSError) as error:
-            found.skip(file, f"not usable as COCO JSON: {error!r}")
-    if found.marks and len(found.marks) < len(found.pictures):
-        found.notes.append(f"only {len(found.marks)} of {len(found.pictures)} pictures have labels")
-    return origins
-
-
-def _coco_marks(
-    found: Collection, document: Any, file: Path, by_name: Mapping[str, list[Path]]
-) -> Iterator[tuple[Path, Marks]]:
-    names = {int(category["id"]): str(category["name"]) for category in document["categories"]}
-    annotations: dict[str, list[Any]] = {}
-    for annotation in document["annotations"]:
-        annotations.setdefault(str(annotation["image_id"]), []).append(annotation)
-    for image in document["images"]:
-        path = _picture_named(str(image["file_name"]), file, by_name)
-        if path is None:
+            pictures = list(annotations_in(file, found.classes))
+        except FAULTS_OF_A_FILE as error:
+            found.skip(file, f"it lacks {error}" if isinstance(error, KeyError) else str(error))
             continue
-        try:
-            marks = tuple(_coco_mark(each, names) for each in annotations.get(str(image["id"]), ()))
-            size = float(image.get("width") or 0), float(image.get("height") or 0)
-        except (ValueError, TypeError, KeyError):
-            found.skip(path, f"its label in {file.name} lacks a usable `bbox` or `category_id`")
-        else:
-            yield path, Marks(marks, size if min(size) > 0 else None)
-    found.classes = {name: number for number, name in names.items()} | found.classes
-
-
-def _coco_mark(annotation: Any, names: Mapping[int, str]) -> Mark:
-    x, y, width, height = map(float, annotation["bbox"])
-    if not math.isfinite(x + y + width + height) or min(width, height) < 0:
-        raise ValueError(annotation)
-    name = names[int(annotation["category_id"])]
-    return Mark(name, (x, y, x + width, y + height), annotation.get("iscrowd") in (1, "1"))
+        for written, sides, objects, tags in pictures:
+            if not (picture := _picture_named(str(written), file, by_name)):
+                continue
+            try:
+                size = float(sides[0] or 0), float(sides[1] or 0)
+                marks = Marks(tuple(objects), size if min(size) > 0 else None)
+            except FAULTS as error:
+                found.skip(picture, f"its label in {file.name} has no usable box: {error}")
+                continue
+            if tags and set(found.tags.setdefault(picture, (tags, file))[0]) != set(tags):
+                raise ambiguous(f"the classes of {picture.name}", found.tags[picture][1], file)
+            if marks.objects or not tags:
+                first = origins.setdefault(picture, file)
+                if not marks.agrees_with(found.marks.setdefault(picture, marks)):
+                    raise ambiguous(f"the labels of {picture.name}", first, file)
+                found.classes |= {
+                    m.name: None for m in marks.objects if m.name not in found.classes
+                }
+    if 0 < (count := len({*found.marks, *found.tags})) < len(found.pictures):
+        found.notes.append(f"only {count} of {len(found.pictures)} pictures have labels")
+    return origins
 
 
 def _picture_named(written: str, file: Path, by_name: Mapping[str, list[Path]]) -> Path | None:
     """Among pictures of one name, the one whose folders agree best with the label's."""
-    parts = PureWindowsPath(written).parts
+    parts, folders = PureWindowsPath(written).parts, file.absolute().parent.parts
 
-    def likeness(path: Path) -> tuple[int, bool, bool]:
+    def likeness(path: Path) -> tuple[int, bool, int, bool]:
         same = sum(a == b for a, b in zip(path.parts[::-1], parts[::-1], strict=False))
-        return same, path.parent.name in file.stem, file.parent in path.parents
+        shared = len({*folders} & {*path.absolute().parts})
+        is_photo = path.parent.name.casefold() in PICTURE_FOLDERS  # and not a mask
+        return same, path.parent.name in file.stem, shared, is_photo
+
+    def is_of_another_split(path: Path) -> bool:
+        one, other = {*folders}, {*path.absolute().parent.parts}
+        own, theirs = ({*map(split_of, names)} - {None} for names in (one - other, other - one))
+        return bool(own and theirs) and own.isdisjoint(theirs)
 
     same_name = by_name.get(_folded(parts[-1]), []) if parts else []
-    best = sorted(same_name, key=likeness, reverse=True)
+    best = sorted(filterfalse(is_of_another_split, same_name), key=likeness, reverse=True)
     is_clear = len(best) == 1 or (best and likeness(best[0]) > likeness(best[1]))
     return best[0] if is_clear else None

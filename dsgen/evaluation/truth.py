@@ -1,5 +1,6 @@
 """A collection's labels in the classes of one model."""
 
+import os
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +8,16 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from dsgen.deepstream.vocabulary import NetworkType
+from dsgen.emulation.pictures import files_under
 from dsgen.errors import DsgenError
-from dsgen.evaluation.collection import Collection, Marks, plain_name
+from dsgen.evaluation.collection import (
+    PICTURE_FOLDERS,
+    Collection,
+    Marks,
+    ambiguous,
+    plain_name,
+    split_of,
+)
 
 T = TypeVar("T")
 Metric = Literal["top1", "map50"]
@@ -17,6 +26,13 @@ METRICS: Mapping[NetworkType, Metric] = {
     NetworkType.DETECTOR: "map50",
     NetworkType.INSTANCE_SEGMENTATION: "map50",
 }
+_READ: Mapping[Metric, str] = {
+    "top1": "a folder for each class, Roboflow's _classes.csv, or the tags of CVAT or LabelMe",
+    "map50": "boxes as YOLO, KITTI, COCO, Pascal VOC, CVAT, LabelMe or Open Images has them",
+}
+_MAY_HOLD_LABELS = re.compile(
+    r"(?i)(?!readme|licen).*\.(jsonl?|xml|[ct]sv|txt|tfrecords?|mat|parquet)"
+)
 
 
 @dataclass(frozen=True)
@@ -45,11 +61,8 @@ def truth_for(
         labels, theirs, has_names = found.marks, found.classes, found.has_names
         used = {mark.name for marks in found.marks.values() for mark in marks.objects}
     if not used:
-        wanted = "a folder for each class" if metric == "top1" else "YOLO text files or COCO JSON"
-        cause = "".join(
-            ["the pictures have no labels for this model", *(f"; {n}" for n in found.notes[:3])]
-        )
-        raise DsgenError(cause, f"give {wanted}", found.folder)
+        cause = "; ".join(["the pictures have no labels for this model", *_clues(found)])
+        raise DsgenError(cause, f"give {_READ[metric]}", found.folder)
     ids = {name: n for name in theirs if has_names and (n := known.find(name)) is not None}
     notes = []
     if not ids and not (known.are_real and _has_words(theirs) and max(len(names), len(used)) > 1):
@@ -72,6 +85,13 @@ def truth_for(
         raise DsgenError("the labels have none of the kept classes", "label those", found.folder)
     labels = {p: own for p, own in labels.items() if isinstance(own, Marks) or own in ids}
     return Truth(metric, labels, ids, names, tuple(notes))
+
+
+def _clues(found: Collection) -> list[str]:
+    """What was skipped, else the files that may hold the labels."""
+    files = (os.path.relpath(path, found.folder) for path in files_under(found.folder))
+    names = _some(filter(_MAY_HOLD_LABELS.fullmatch, files))
+    return found.notes[:3] or [f"none were understood in {names}"] * bool(names)
 
 
 def spread(items: Sequence[T], count: int) -> list[T]:
@@ -106,13 +126,30 @@ def _class_folders(
     found: Collection, known: _Names
 ) -> tuple[dict[Path, str], dict[str, int | None]]:
     parts = {path: path.relative_to(found.folder).parts[:-1] for path in found.pictures}
+    for path, own in parts.items():  # `train` and `images` are no classes, unless the model's
+        usual = {n for n in own if split_of(n) or n.casefold() in PICTURE_FOLDERS}
+        parts[path] = tuple(n for n in own if n not in usual or known.find(n) is not None)
     parts = {path: own for path, own in parts.items() if own}
     named = {n for n in {n for own in parts.values() for n in own} if known.find(n) is not None}
     if not named:
         named = {name for own in parts.values() for name in own if re.fullmatch("[0-9]{1,9}", name)}
     labels = {p: next((n for n in own[::-1] if n in named), own[-1]) for p, own in parts.items()}
+    if any(known.find(name) is not None for name in named):
+        for path, (tags, file) in found.tags.items():
+            theirs = {*map(known.find, tags)} - {None}
+            if theirs and known.find(labels.get(path, "")) not in (None, *theirs):
+                raise ambiguous(f"the classes of {path.name}", path.parent, file)
+    elif found.tags:
+        labels = {path: _only(tags, path, file) for path, (tags, file) in found.tags.items()}
     names = dict.fromkeys(labels.values())
     return labels, {name: int(name) if name.isdecimal() else None for name in names}
+
+
+def _only(tags: Sequence[str], picture: Path, file: Path) -> str:
+    if len(tags) > 1:
+        cause = f"{picture.name} has several classes ({_some(tags)}), and top-1 needs one"
+        raise DsgenError(cause, "multi-label sets are not measured", file)
+    return tags[0]
 
 
 def _by_number(theirs: Mapping[str, int | None], count: int) -> dict[str, int]:

@@ -41,14 +41,15 @@ def evaluate(
     deepstream: str | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Measure an nvinfer config, or an application's primary, on a folder of labelled pictures.
+    """Measure an nvinfer config, or an application's primary, on labelled pictures.
 
+    `pictures` is their folder, or Ultralytics' data.yaml for its `val`.
     With `worst`, the pictures with the poorest results are drawn into that folder.
     """
     target = None if worst is None else Path(worst)
-    if target:
-        check_target(target, Path(pictures))
     found = read_collection(Path(pictures))
+    if target:
+        check_target(target, found.folder)
     progress("loading the model")
     chain = load_chain(Path(config), deepstream, 0)
     stage = chain.primary

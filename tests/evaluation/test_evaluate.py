@@ -107,7 +107,7 @@ def test_an_application_is_measured_through_its_muxer():
 
 @pytest.mark.parametrize(
     ("folder", "message"),
-    [("absent", "absent"), ("empty", "holds no pictures"), ("plain", "YOLO text files or COCO")],
+    [("absent", "absent"), ("empty", "holds no pictures"), ("plain", "boxes as YOLO, KITTI, COCO")],
 )
 def test_a_folder_with_nothing_usable_is_an_error(cli, folder, message):
     Path("empty").mkdir()
