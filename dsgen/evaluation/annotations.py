@@ -8,8 +8,9 @@ import cmath
 import csv
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, fromstring
@@ -22,6 +23,7 @@ MAX_BYTES = 512 << 20
 FAULTS = (ParsingError, AssertionError, ValueError, TypeError, LookupError, AttributeError)
 FAULTS_OF_A_FILE = (*FAULTS, SyntaxError, csv.Error, RecursionError, OSError)
 _NO_AREA = ("point", "points", "line", "linestrip", "polyline", "tag")
+_PICTURE = ("imageid", "filename")
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
@@ -62,9 +64,10 @@ def _mark(box: BoundingBox, is_crowd: Any = None) -> Mark:
 
 
 def _around(label: str, points: Iterable[Iterable[Any]]) -> Mark:
-    return _mark(
-        BoundingBox.from_labelme({"label": label, "points": [[*map(float, p)] for p in points]})
-    )
+    pairs = [[*map(float, point)] for point in points]
+    if math.isnan(sum(chain(*pairs))):  # `min` would pass over it
+        raise ValueError("a point is no number")
+    return _mark(BoundingBox.from_labelme({"label": label, "points": pairs}))
 
 
 def _grouped(rows: Iterable[Any], key: Callable[[Any], str]) -> Mapping[str, list[Any]]:
@@ -149,28 +152,38 @@ def _table(file: Path) -> Iterator[Annotation]:
         return _mark(box, row.get("isgroupof"))
 
     rows = _rows(file)
-    header = next(rows, [])
-    columns = [name.casefold() for name in header]
-    is_open_images = {"imageid", "labelname", *_CORNERS} <= {*columns}
-    if is_open_images or {"filename", "class", *_CORNERS} <= {*columns}:
-        names = _descriptions(file.parent) if is_open_images else {}
-        named = (dict(zip(columns, row, strict=False)) for row in rows)
-        for picture, own in _grouped(named, lambda r: r.get("imageid") or r["filename"]).items():
-            size = (1, 1) if is_open_images else (own[0].get("width"), own[0].get("height"))
+    # A title, or Excel's `sep=`, may stand above the header.
+    header = next((row for row in islice(rows, 10) if {*map(_column, row)} & {*_PICTURE}), [])
+    columns = [*map(_column, header)]
+    key = next(filter(columns.__contains__, _PICTURE), "")
+    records = (dict(zip(columns, row, strict=False)) for row in rows)
+    if {*columns} >= {*_CORNERS} and {*columns} & {"class", "labelname"}:
+        names = _descriptions(file.parent) if key == "imageid" else {}
+        for picture, own in _grouped(records, lambda row: row.get(key, "")).items():
+            size = (1, 1) if key == "imageid" else (own[0].get("width"), own[0].get("height"))
             yield Annotation(picture, size, map(mark, own))
-    elif columns[:1] == ["filename"] and "_classes" in file.name:
-        for picture, *flags in rows:
-            tags = (
-                name for name, flag in zip(header[1:], flags, strict=False) if name and float(flag)
-            )
-            yield Annotation(picture, (0, 0), (), tuple(tags))
+    elif key and "_classes" in file.name:
+        classes = [name for name in header if _column(name) not in (key, "")]
+        for row in records:
+            tags = tuple(name for name in classes if float(row[_column(name)].replace(",", ".")))
+            yield Annotation(row[key], (0, 0), (), tags)
+
+
+def _column(name: str) -> str:
+    return re.sub(r"[ _]", "", name.casefold())
 
 
 def _descriptions(folder: Path) -> Mapping[str, str]:
     """Open Images has ids such as /m/01g317 in the place of names. FiftyOne keeps them apart."""
     found: dict[str, tuple[str, Path]] = {}
-    for file in sorted(chain(folder.glob("*class*.csv"), folder.glob("../metadata/class*.csv"))):
-        for key, name in (row for row in _rows(file) if len(row) == 2):
+    for file in sorted(
+        chain(
+            folder.glob("*class-desc*.csv"),
+            folder.glob("classes*.csv"),
+            folder.glob("../metadata/class*.csv"),
+        )
+    ):
+        for key, name in (row[:2] for row in _rows(file) if row[1:]):
             if found.setdefault(key, (name, file))[0].casefold() != name.casefold():
                 raise ambiguous(f"the names of {key}", found[key][1], file)
     return {key: name for key, (name, _) in found.items()}

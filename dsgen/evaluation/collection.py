@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def ambiguous(what: str, one: Path, other: Path) -> DsgenError:
 
 
 def plain_name(name: str) -> str:
-    plain = re.sub(r"[\s_-]+", "", name.casefold())
+    plain = re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
     return _DARKNET_NAMES.get(plain, plain)
 
 
@@ -55,6 +56,8 @@ class Marks:
             return (is_near or not is_comparable) and (one.name == two.name or not by_name)
 
         own, theirs = self._in_shares(), other._in_shares()
+        if not (is_comparable or by_name):
+            return len(own) == len(theirs)
         pairs = (own, theirs), (theirs, own)
         return all(
             any(is_alike(a, b) for b in rest)

@@ -18,10 +18,12 @@ def validation_pictures(file: Path) -> list[Path]:
             given, root = document["val"], Path(document.get("path", ""))
             entries = [*filter(None, [given] if isinstance(given, str) else given)]
             pictures = [path for entry in entries for path in _named(entry, root, file.parent)]
-        except (yaml.YAMLError, RecursionError, TypeError, KeyError, AttributeError):
+        except yaml.YAMLError as error:
+            raise DsgenError(f"not YAML: {' '.join(str(error).split())}", "correct it") from None
+        except (RecursionError, TypeError, KeyError, AttributeError):
             pictures = []
         if not pictures:
-            raise DsgenError("not YAML with pictures under `val`", "give the pictures' folder")
+            raise DsgenError("no `val` key names pictures", "give the pictures' folder")
     return [Path(path) for path in dict.fromkeys(map(os.path.abspath, pictures))]
 
 

@@ -16,15 +16,16 @@ _ENTITY = re.compile(r"&#?\w{2,8};")
 _TAG = re.compile(r"</?(?:pre|code|span)\b[^>\n]{0,200}>|<br ?/?>(?=\n)")
 _PLAIN = {"'": "\u2018\u2019", '"': "\u201c\u201d\u201e", "-": "\u2010\u2013\u2014\u2212"}
 _PLAIN |= {"": "\u00ad\u200b\u2060\ufeff"}
-_DOCKER_RECORD = re.compile(r'(?m)^\{"log": ?("(?:[^"\\\n]|\\.)*").*$')
+_RECORD = re.compile(r'(?m)^\{(?:"log"|.{0,4000}?"MESSAGE") ?: ?("(?:[^"\\\n]|\\.)*").*$')
+"""Docker's own file, and `journalctl -o json`."""
 _QUOTED = re.compile(r"(?m)^(?:>(?!>> ) ?)+")
 _TIME = r"[0-9]{4}-[0-9-]{5}T[0-9:.,]{8,18}(?:Z|[-+][0-9:]{4,5})"
 _PREFIXES = (
-    r"[\w.-]{1,80} {1,80}\|",  # docker compose
+    r"[\w.@-]{1,80} {1,80}\|",  # docker compose, and a swarm
     r"\[pod/[\w./-]+\]",  # kubectl --prefix
     r"#[0-9]+ [0-9]+\.[0-9]+",  # docker build
-    rf"(?:(?:\w+ )?[\w-]+ [ 0-9]?[0-9]? ?[0-9:.]{{8,15}}(?: [A-Z]+)?|{_TIME}|\[ *[0-9.]+\])"
-    r" [\w.-]+ [\w.@-]+\[[0-9]+\]:",  # journalctl and syslog
+    rf"(?:(?:\w+ )?[\w.-]+ [ 0-9]?[0-9]? ?[0-9:.]{{8,15}}(?: [A-Z]+)?|{_TIME}|\[? *[0-9.]+\]?)"
+    r"(?: [\w.-]+)? [\w.@-]+\[[0-9]+\]:",  # journalctl and syslog
     rf"{_TIME}(?: std(?:out|err) [FP])?",  # docker logs -t, and a node's files
 )
 _PREFIX = re.compile(rf"(?m)^(?:(?:{'|'.join(_PREFIXES)})(?: |$))+")
@@ -40,7 +41,7 @@ Lines = list[tuple[int, str]]
 
 def readings_of(text: str) -> list[Lines]:
     """Several where lines may have been wrapped, and then the likeliest first."""
-    text = _DOCKER_RECORD.sub(_recorded, text)
+    text = _RECORD.sub(_recorded, text)
     text = re.sub(r"\r*\n|\r", "\n", text)
     text = re.sub(r"<br ?/?>", "\n", _TAG.sub("", text))
     text = _ESCAPE.sub("", _ENTITY.sub(lambda found: html.unescape(found[0]), text))

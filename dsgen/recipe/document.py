@@ -13,7 +13,7 @@ from dsgen.recipe.spec import ANY, PATH_KEYS, RECIPE, Spec
 from dsgen.recipe.values import FORMAT
 
 MAX_RECIPE_BYTES = 1 << 20
-_TEXTS = (*PATH_KEYS, "pictures", "url")
+_TEXTS = (*PATH_KEYS, "config", "pictures", "url")
 
 
 def read_lines(path: Path) -> list[str]:
