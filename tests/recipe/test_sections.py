@@ -61,6 +61,7 @@ SECTIONS = {
     "analytics": "[analytics]\n[[gate]]\nline a = 0,0, 90,90\nzone b = 0,0, 90,0, 90,90",
     "regions": "[regions]\n[[gate]]\nall = 0,0, 1920,1080",
     "app": "[app]\n[[osd]]\ntext-size = 18",
+    "unchecked": "[unchecked]\n[[osd]]\nshow-clock = 1",
 }
 
 
