@@ -80,15 +80,16 @@ def folded(findings: Sequence[Finding]) -> list[Finding]:
 
 
 def _mounts(findings: Sequence[Finding], fits: Fit) -> dict[Path, Path]:
-    """Each folder on the target, and the one here under which the longest end of a path fits."""
-    mounts = []
-    for finding in findings:
-        if (missing := missing_file_of(finding)) and missing.is_absolute:
-            path, config = missing.path, Path(os.path.realpath(finding.file))
-            pairs = product(reversed(path.parents[:-1]), config.parents[:-1][:_PARENTS_TRIED])
-            if pair := next((pair for pair in pairs if fits(path, *pair)), None):
-                mounts.append(_within_the_project(path, *pair))
-    return dict(mounts)
+    absent = ((missing_file_of(finding), finding.file) for finding in findings)
+    found = (_mount(it.path, config, fits) for it, config in absent if it and it.is_absolute)
+    return dict(filter(None, found))
+
+
+def _mount(path: Path, config: Path, fits: Fit) -> tuple[Path, Path] | None:
+    """The folder on the target and the one here under which the longest end of `path` fits."""
+    folders = Path(os.path.realpath(config)).parents[:-1][:_PARENTS_TRIED]
+    pairs = product(reversed(path.parents[:-1]), folders)
+    return next((_within_the_project(path, *pair) for pair in pairs if fits(path, *pair)), None)
 
 
 def _has_the_file(path: Path, there: Path, here: Path) -> bool:
