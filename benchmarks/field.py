@@ -9,7 +9,10 @@ import json
 import re
 import tempfile
 from collections import Counter
+from itertools import groupby
 from pathlib import Path
+
+from PIL import Image
 
 import dsgen
 
@@ -34,10 +37,23 @@ def has_the_boxes(case, objects):
     if strays or not all(any(same(found, box) for found in objects) for box in clear):
         return False
     points = next(found for found in objects if same(found, wanted[0])).keypoints or ()
-    marks = case.get("landmarks") or ()
-    return not marks or (
-        len(points) == len(marks)
-        and all(abs(p[i] - m[i]) <= 12 for p, m in zip(points, marks, strict=True) for i in (0, 1))
+    return not case.get("landmarks") or has_the_points(points, case["landmarks"])
+
+
+def has_the_points(points, marks):
+    return len(points) == len(marks) and all(
+        abs(p[i] - m[i]) <= 12 for p, m in zip(points, marks, strict=True) for i in (0, 1)
+    )
+
+
+def has_the_shares(case, segments):
+    heads = [[part.share for part in parts] for _, parts in groupby(segments, lambda p: p.head)]
+    wanted = [case[key] for key in ("shares", "second_shares") if key in case]
+    # A small class, such as a lane, must be there: 0.05 would let it go missing.
+    return len(heads) >= len(wanted) and all(
+        abs(found - share) < min(0.05, max(share / 2, 0.005))
+        for head, shares in zip(heads, wanted, strict=False)
+        for found, share in zip([*head, *[0] * len(shares)], shares, strict=False)
     )
 
 
@@ -50,19 +66,21 @@ def is_right(case, shown):
         return best and best.class_id == case["top"][0] and best.confidence > case["top"][1] - 0.2
     if "text" in case:
         return [found.label for found in objects] == [case["text"]]
+    if "keypoints" in case:
+        return any(has_the_points(found.keypoints or (), case["keypoints"]) for found in objects)
     if "shares" in case:
-        pairs = list(zip(shown.segments, case["shares"], strict=False))
-        return pairs and all(abs(part.share - share) < 0.05 for part, share in pairs)
+        return has_the_shares(case, shown.segments)
     (low, high), first = case["range"], shown.tensors[0]
     is_near = max(abs(first.min - low), abs(first.max - high)) <= 0.15 * max(high - low, abs(high))
     return is_near and (shown.parser is None or case.get("kind") == "map")
 
 
 def training_of(case):
-    """The publisher's preprocessing, as options."""
-    color, mean, std, fit = re.match(
-        r"\S+ (\w+) \(pixel-(.*)\)/(\S+) (\w+)", case["training"]
-    ).groups()
+    """The publisher's preprocessing, as options. Empty where it is told in free text."""
+    found = re.match(r"\S+ (\w+) \(pixel-(.*)\)/(\S+) (\w+)", case.get("training") or "")
+    if not found:
+        return {}
+    color, mean, std, fit = found.groups()
     resize = fit if fit in ("stretch", "letterbox") else "letterbox-top-left"
     return {"color": color, "scale": 1, "mean": mean, "std": std, "resize": resize}
 
@@ -73,12 +91,18 @@ def outcome(case, folder, **known):
     options |= dict(zip(("width", "height"), case["size"] or (), strict=False))
     options = dsgen.ModelOptions(**options | known, labels=case.get("labels"))
     pictures = (place / case["picture"] for place in (folder, folder / "../../models"))
-    with tempfile.TemporaryDirectory() as out:
+    picture = next(filter(Path.exists, pictures))
+    if not (folder / case["file"]).exists():
+        return "absent", f"fetch it from {case.get('from')}"
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch, "bundle")
+        if case.get("crop"):
+            Image.open(picture).crop(case["crop"]).save(picture := Path(scratch, "crop.png"))
         try:
             made = dsgen.generate(
                 folder / case["file"], out, sources=4, options=options, engine="skip"
             )
-            shown = dsgen.preview(made.bundles[0].config, next(filter(Path.exists, pictures)))
+            shown = dsgen.preview(made.bundles[0].config, picture)
         except dsgen.DsgenError as error:
             return "refused", error.cause
     decisions = made.bundles[0].decisions
@@ -87,7 +111,8 @@ def outcome(case, folder, **known):
         return "right", detail
     if shown.parser is None and "range" not in case:
         return "raw", detail
-    if not known and outcome(case, folder, **training_of(case))[0] == "right":
+    trained = {} if known else training_of(case)
+    if trained and outcome(case, folder, **trained)[0] == "right":
         return "other preprocessing", detail
     return "misread", detail
 

@@ -18,7 +18,7 @@ from dsgen.recipe.problems import Problems
 from dsgen.recipe.read import read_recipe
 from dsgen.recipe.text import Tree
 from dsgen.recipe.values import ORIGINALS, RECIPE_NAME, Recipe, folder_name, safe_name
-from dsgen.sidecars.side_files import read_side_files
+from dsgen.sidecars.side_files import OWN_LABEL_ENDINGS, read_side_files
 
 _FOR_EVERY_MODEL = ("gpu", "precision")
 
@@ -82,7 +82,8 @@ def copied_model(info: ModelInfo, name: str, keys: Mapping[str, object], out: Pu
     else:
         copy(info.path, file)
     for path in read_side_files(info.path, ModelOptions()).paths:
-        copy(path, name + path.suffix if path.stem == info.path.stem else path.name)
+        ending = path.name.removeprefix(info.path.stem)
+        copy(path, name + ending if ending in OWN_LABEL_ENDINGS else path.name)
     for key in ("labels", "calibration"):
         if keys.get(key):
             path = typed_path(str(keys[key]))

@@ -105,7 +105,8 @@ def _lines(result: Preview) -> Iterator[str]:
         yield "no parser runs; the application gets these tensors:"
         yield from (f"  {name} {details}" for name, details in _rows((), (), result.tensors, ""))
         return
-    rows = list(_rows(result.objects, result.segments, (), ""))
+    scores = [each for each in result.tensors if result.segments and each.shape == (1, 1, 1)]
+    rows = list(_rows(result.objects, result.segments, scores, ""))
     count = len(result.objects) + len(result.segments)
     results = {0: "no results", 1: "1 result"}.get(count, f"{count} results")
     yield f"{results} from the {result.parser} parser"
@@ -126,7 +127,8 @@ def _rows(
         yield from _rows(found.children, found.segments, found.tensors, indent + "  ")
     for part in segments:
         whole = "object" if indent else "picture"
-        yield indent + _name(part.class_id, part.label), f"{part.share:6.1%} of the {whole}"
+        name = f"{part.head}: " * bool(part.head) + _name(part.class_id, part.label)
+        yield indent + name, f"{part.share:6.1%} of the {whole}"
     for tensor in tensors:
         span = "no finite value" if tensor.min is None else f"{tensor.min:g} to {tensor.max:g}"
         yield indent + tensor.name, f"{shape_text(tensor.shape)} {tensor.dtype}, {span}"

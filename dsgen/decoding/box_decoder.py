@@ -131,6 +131,10 @@ class BoxDecoder:
 
     def candidates(self, b: "Builder", tables: Tables) -> tuple[str, str, str]:
         """Every row's corners, score and class, as [batch, rows, fields]."""
+        if peaks := self.source.peaks:
+            from dsgen.decoding.peaks import row_of
+
+            tables.whole[self.source.levels[0].boxes.output] = row_of(b, tables, peaks)
         boxes, sizes, scores, objectness, ids = (
             self._joined(b, tables, field)
             for field in ("boxes", "sizes", "scores", "objectness", "class_ids")
@@ -202,6 +206,8 @@ class BoxDecoder:
 
     def _centre_and_size(self, b: "Builder", fields: str) -> tuple[str, str]:
         offsets = OFFSETS.get(self.source.coding)
+        if offsets and offsets.centre == "zero":
+            fields = b.concat([fields] * (4 // self.source.levels[0].boxes.count), 2)
         if offsets and offsets.y_first:
             fields = b.op("Gather", fields, b.ints(_SWAPPED), axis=2)
         centre, size = b.slice(fields, 2, 0, 2), b.slice(fields, 2, 2, 4)
@@ -283,6 +289,8 @@ def _curved(b: "Builder", values: str, curve: Curve) -> str:
         if step == "square":
             twice = b.op("Mul", values, b.constant([[[2.0]]]))
             values = b.op("Mul", twice, twice)
+        elif step == "zero":
+            values = b.op("Mul", values, b.constant([[[0.0]]]))
         elif step != "none":
             values = b.op(step.title(), values)
     return values

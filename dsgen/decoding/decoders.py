@@ -48,12 +48,12 @@ class Tables:
 
     def __init__(self, builder: "Builder") -> None:
         self._builder = builder
-        self._whole: dict[Output, str] = {}
+        self.whole: dict[Output, str] = {}
 
     def __getitem__(self, columns: Columns) -> str:
-        if columns.output not in self._whole:
-            self._whole[columns.output] = self._rows_first(columns)
-        table = self._whole[columns.output]
+        if columns.output not in self.whole:
+            self.whole[columns.output] = self._rows_first(columns)
+        table = self.whole[columns.output]
         if columns.count == columns.fields:
             return table
         return self._builder.slice(table, 2, columns.start, columns.start + columns.count)
@@ -82,17 +82,24 @@ def float_outputs(outputs: Sequence[Output]) -> Decoder | None:
 
 def probabilities(scores: ClassScores) -> Decoder | None:
     added = sorted({str(activation).title() for _, activation in scores.heads} - {"None"})
-    if not added and all(o.dtype == "float32" and o.shape == (o.size,) for o, _ in scores.heads):
+    are_vectors = all(o.dtype == "float32" and o.shape == (o.size,) for o, _ in scores.heads)
+    if are_vectors and not (added or scores.is_pair):
         return None
 
     def append(b: "Builder") -> Mapping[str, TensorInfo]:
+        if scores.is_pair:
+            ((head, step),) = scores.heads
+            odds = activated(b, shaped(b, head, 1), step, 1, 2)
+            return {
+                b.concat([b.op("Sub", b.constant([[1]]), odds), odds], 1): declared(head.name, 2)
+            }
         return {
             activated(b, shaped(b, o, o.size), activation, 1, 2): declared(o.name, o.size)
             for o, activation in scores.heads
         }
 
     summary = f"added a {' and a '.join(added)}" if added else "made each head a float32 vector"
-    return Decoder(summary, append)
+    return Decoder("made one score two" if scores.is_pair else summary, append)
 
 
 def attributes(scores: ClassScores) -> Decoder:
@@ -115,8 +122,19 @@ def class_planes(source: ClassMap, classes: int, size: tuple[int, int]) -> Decod
     """One plane of probabilities for each class, of the given height and width."""
 
     def append(b: "Builder") -> Mapping[str, TensorInfo]:
-        planes = activated(b, _planes(b, source, classes, size), source.activation, axis=1, rank=4)
-        return {planes: declared(source.output.name, classes, *size)}
+        outputs = {}
+        for head in (source, *source.others):
+            own = (head.height, head.width)
+            count = classes if head is source else head.output.size // (own[0] * own[1])
+            wanted = own if own == (1, 1) else size
+            planes = activated(b, _planes(b, head, count, wanted), head.activation, axis=1, rank=4)
+            if head.limits:
+                start, span = (b.constant([[[[n]]]]) for n in head.limits)
+                planes = b.op(
+                    "HardSigmoid", b.op("Div", b.op("Sub", planes, start), span), alpha=1.0
+                )
+            outputs[planes] = declared(head.output.name, count, *wanted)
+        return outputs
 
     made = "turned the label map into" if source.layout == "ids" else "brought the output to"
     enlarged = " at the input's size" if (source.height, source.width) != size else ""

@@ -24,10 +24,12 @@ BoxCoding = Literal[
     "centerface",
     "blazeface",
     "fastestdet",
+    "sizes",
+    "radius",
 ]
 """The first three are finished boxes. The others are relative to a grid cell."""
 FINISHED = ("xyxy", "yxyx", "cxcywh")
-Curve = Literal["none", "sigmoid", "tanh", "exp", "square", "sigmoid-square"]
+Curve = Literal["none", "zero", "sigmoid", "tanh", "exp", "square", "sigmoid-square"]
 """The squares are of twice the value."""
 PointCoding = Literal["pixels", "fractions", "offsets", "yolov5", "yolov8", "box"]
 
@@ -51,6 +53,8 @@ OFFSETS: Mapping[BoxCoding, Offsets] = {
     "centerface": Offsets("none", "exp", y_first=True),
     "blazeface": Offsets("none", "none"),
     "fastestdet": Offsets("tanh", "sigmoid"),
+    "sizes": Offsets("zero", "none"),
+    "radius": Offsets("zero", "none"),
 }
 
 
@@ -199,6 +203,22 @@ class BoxMasks:
 
 
 @dataclass(frozen=True)
+class Peaks:
+    """One object's keypoints: heat maps, bins along each axis, or rows of y, x and score."""
+
+    scores: Columns
+    pitch: Pair
+    """Pixels for each unit of x and of y."""
+    grid: tuple[int, int] | None = None
+    """The heat maps' height and width."""
+    offsets: Columns | None = None
+    """From a heat map's cell, in pixels: every y, then every x."""
+    down: Columns | None = None
+    """The bins of y, where `scores` are those of x."""
+    activation: Activation = "none"
+
+
+@dataclass(frozen=True)
 class Boxes:
     levels: tuple[Level, ...]
     coding: BoxCoding
@@ -216,6 +236,8 @@ class Boxes:
     count: Output | None = None
     """How many rows are valid."""
     extras: Angle | Keypoints | Prototypes | BoxMasks | None = None
+    peaks: Peaks | None = None
+    """Set where the only row is no output, but is made from these."""
 
     @property
     def rows(self) -> int:
@@ -241,6 +263,8 @@ class ClassScores:
     """None where nothing shows whether a head holds logits."""
     multi_label: bool = False
     """Whether each score of the only head is an attribute of its own."""
+    is_pair: bool = False
+    """Whether the only score is that of the second of two classes."""
 
 
 @dataclass(frozen=True)
@@ -250,6 +274,12 @@ class ClassMap:
     width: int
     layout: Literal["planes", "interleaved", "ids"]
     activation: Activation | None = "none"
+    is_independent: bool = False
+    """Whether each plane has its own probability, so that a pixel may have no class."""
+    limits: Pair | None = None
+    """For distances: the one that counts as 0.5, and the range that counts as 1."""
+    others: tuple["ClassMap", ...] = ()
+    """Further heads, and scores for the whole picture. They are attached as tensors."""
 
 
 @dataclass(frozen=True)

@@ -194,7 +194,7 @@ def _native(request: Request, native: Native, classes: int) -> Route:
 
 def _class_scores(request: Request, scores: ClassScores, labels: Names) -> Route:
     # A lone score is always its head's best, so only a threshold gives it a meaning.
-    is_binary = all(output.size == 1 for output, _ in scores.heads)
+    is_binary = all(output.size == 1 for output, _ in scores.heads) and not scores.is_pair
     threshold = 0.5 if is_binary or scores.multi_label else 0.0
     base = Postprocessing(NetworkType.CLASSIFIER, "", {"classifier-threshold": threshold})
     if scores.multi_label and request.has_graph and len(labels[0]) <= _MOST_ATTRIBUTES:
@@ -220,9 +220,10 @@ def _class_scores(request: Request, scores: ClassScores, labels: Names) -> Route
 
 def _class_map(request: Request, source: ClassMap, classes: int) -> Route:
     release = request.release
+    has_threshold = classes == 1 or source.is_independent
     properties: dict[str, Value] = {
         "num-detected-classes": classes,
-        "segmentation-threshold": 0.5 if classes == 1 else 0.0,
+        "segmentation-threshold": request.threshold if has_threshold else 0.0,
     }
     base = Postprocessing(NetworkType.SEGMENTATION, "", properties)
     own_size = (source.height, source.width)
@@ -231,13 +232,15 @@ def _class_map(request: Request, source: ClassMap, classes: int) -> Route:
     if (
         request.has_graph
         and release.takes_segmentation_parser
+        and not (has_threshold or source.others)
         and classes * size[0] * size[1] > _MOST_PLANE_VALUES
     ):
         del properties["segmentation-threshold"]  # this parser has no scores to hold against it
         return Route(_stock(base, CLASS_ID_PARSER), decoders.class_ids(source, classes, size))
     if request.has_graph:
         ready = fits and (source.layout, source.activation) == ("planes", "none")
-        if ready and len(request.outputs) == 1:
+        base = _with_tensors(base) if source.others else base
+        if ready and len(request.outputs) == 1 and not source.limits:
             return Route(_built_in(base))
         return Route(_built_in(base), decoders.class_planes(source, classes, size))
     can_generate = release.takes_segmentation_parser

@@ -39,7 +39,7 @@ class FrameResult:
     segments: list[PreviewSegment] = field(default_factory=list)
     tensors: list[PreviewTensor] = field(default_factory=list)
     masks: list[tuple[PreviewObject, Array]] = field(default_factory=list)
-    class_map: Array | None = None
+    class_maps: list[Array] = field(default_factory=list)
     areas: list[Area] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -70,10 +70,10 @@ class Chain:
             shown.objects += run.finished(result.objects, result.masks, (self.primary.id,))
             shown.tensors += self.primary.tensors(result, whole_tensors)
             shown.notes += result.notes
-            if (classes := result.class_map) is not None:
-                classes = classes if region else classes[: part[1], : part[0]]
-                shown.segments += self.primary.segments(classes)
-                shown.class_map = None if region else classes
+            visible = np.s_[:] if region else np.s_[: part[1], : part[0]]
+            maps = {name: classes[visible] for name, classes in result.class_maps.items()}
+            shown.segments += self.primary.segments(maps)
+            shown.class_maps = [] if region else list(maps.values())
         for model in (model for model, lacks in run.lacks.items() if lacks):
             shown.notes.append(Lack(f"model {model}: no score in any object passes its threshold"))
         shown.areas = [Area(a.name, tuple(map(run.in_picture, a.points))) for a in self.areas]
@@ -125,7 +125,7 @@ class _FrameRun:
         return replace(
             parent,
             children=(*parent.children, *children),
-            segments=(*parent.segments, *stage.segments(result.class_map)),
+            segments=(*parent.segments, *stage.segments(result.class_maps)),
             tensors=(*parent.tensors, *tensors),
         )
 

@@ -21,8 +21,10 @@ _SURE_POINT = 0.5
 
 def draw(picture: Image.Image, shown: FrameResult) -> Image.Image:
     canvas = picture.copy()
-    if shown.class_map is not None:
-        _tint_classes(canvas, shown.class_map)
+    for head, classes in enumerate(shown.class_maps):
+        # A further head gets other colours, and its background would hide the first head.
+        is_shown = (classes >= 0) & (not head or classes.min() < 0 or classes > 0)
+        _tint_classes(canvas, np.where(is_shown, classes + 100 * head, -1))
     for found, mask in shown.masks:
         _tint_mask(canvas, found, mask)
     pen = ImageDraw.Draw(canvas)

@@ -11,6 +11,8 @@ class PreviewSegment:
     label: str | None
     share: float
     """Of the picture's or the object's area, from 0 to 1."""
+    head: str | None = None
+    """Set for a further head, which is no class map to nvinfer: the name of its tensor."""
 
 
 @dataclass(frozen=True)

@@ -40,8 +40,8 @@ class Result:
     objects: list[PreviewObject] = field(default_factory=list)
     masks: list[Array | None] = field(default_factory=list)
     """One for each object, above zero inside it."""
-    class_map: Array | None = None
-    """A class for each of the region's pixels."""
+    class_maps: dict[str | None, Array] = field(default_factory=dict)
+    """A class for each of the region's pixels. Further heads are under their tensors' names."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -83,7 +83,7 @@ class Stage:
                 elif config.network_type == NetworkType.CLASSIFIER:
                     self._classify(prepared.placement.region, result)
                 elif config.network_type == NetworkType.SEGMENTATION:
-                    result.class_map = self._segment(prepared.placement, result.outputs)
+                    result.class_maps = self._class_maps(prepared.placement, result.outputs)
         except Misfit as error:
             found = ", ".join(f"{n} {list(v.shape)} {v.dtype}" for n, v in result.outputs.items())
             raise DsgenError(
@@ -100,12 +100,12 @@ class Stage:
         if self.config["scaling-filter"] in FINER_FILTERS:
             yield "this `scaling-filter` depends on the hardware; a similar one stands in for it"
 
-    def segments(self, class_map: Array | None) -> Iterator[PreviewSegment]:
-        if class_map is not None:
+    def segments(self, class_maps: Mapping[str | None, Array]) -> Iterator[PreviewSegment]:
+        for head, class_map in class_maps.items():
             classes, counts = np.unique(class_map, return_counts=True)
             for count, found in sorted(zip(counts.tolist(), classes.tolist(), strict=True))[::-1]:
-                share = round(count / class_map.size, 4)
-                yield PreviewSegment(found, label_of(self.labels, found, 0), share)
+                label = None if head else label_of(self.labels, found, 0)
+                yield PreviewSegment(found, label, round(count / class_map.size, 4), head)
 
     def tensors(self, result: Result, whole: bool) -> Iterator[PreviewTensor]:
         for name, values in result.outputs.items():
@@ -192,8 +192,12 @@ class Stage:
         else:
             result.notes.append(Lack("no class scores above `classifier-threshold`"))
 
-    def _segment(self, placement: Placement, outputs: Outputs) -> Array:
+    def _class_maps(self, placement: Placement, outputs: Outputs) -> dict[str | None, Array]:
         found = self._parsed(outputs)
+        maps: dict[str | None, Array] = {None: found}
+        for name, planes in list(outputs.items())[1:]:
+            if self.config["output-tensor-meta"] and planes.shape[1:] == found.shape:
+                maps[name] = planes.argmax(axis=0) if len(planes) > 1 else (planes[0] > 0.5) - 1
 
         def cells(axis: int) -> Array:
             """The map's column (axis 0) or row under each of the region's."""
@@ -203,7 +207,7 @@ class Stage:
             cell = (fed + placement.offset[axis]) * count / placement.network[axis]
             return np.asarray(np.minimum(cell.astype(int), count - 1))
 
-        return np.asarray(found[np.ix_(cells(1), cells(0))])
+        return {name: each[np.ix_(cells(1), cells(0))] for name, each in maps.items()}
 
 
 def _kept_part(label: str | None) -> str | None:

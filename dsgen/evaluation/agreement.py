@@ -68,8 +68,8 @@ def _classes(one: Result, other: Result) -> Iterator[Likeness]:
 
 def _maps(one: Result, other: Result) -> Iterator[Likeness]:
     """By class, or the background would hide the loss of all else."""
-    for class_id in np.union1d(np.asarray(one.class_map), np.asarray(other.class_map)):
-        a, b = one.class_map == class_id, other.class_map == class_id
+    for class_id in np.union1d(one.class_maps[None], other.class_maps[None]):
+        a, b = one.class_maps[None] == class_id, other.class_maps[None] == class_id
         if (a | b).mean() > 0.01:
             overlap = (a & b).sum() / (a | b).sum()
             yield Likeness(overlap >= _SAME_BOX, overlap)

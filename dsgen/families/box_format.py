@@ -32,6 +32,7 @@ def settled(clues: Clues, match: Match) -> Match:
         not isinstance(boxes, Boxes)
         or boxes.coding not in FINISHED
         or isinstance(boxes.extras, Angle)
+        or boxes.peaks
     ):
         return match
     is_stated = match.support.origin in ("metadata", "side file", "flag")

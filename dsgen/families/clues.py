@@ -4,17 +4,17 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dsgen.decoding.meanings import Columns, Grid, Output, plain_grids
+from dsgen.decoding.meanings import Boxes, Columns, Grid, Output, plain_grids
 from dsgen.deepstream.releases import Release
-from dsgen.families.match import Measurement
+from dsgen.families.match import Match, Measurement
 from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import KEEPS_VALUES, WEIGHTED
 from dsgen.model.tensors import TensorInfo, filled, shape_text
 from dsgen.options import ModelOptions
-from dsgen.sidecars.contents import SideFiles
-from dsgen.sidecars.metadata import metadata_labels, ultralytics
+from dsgen.sidecars.contents import Description, SideFiles
+from dsgen.sidecars.metadata import metadata_descriptions, metadata_labels, ultralytics
 
 if TYPE_CHECKING:
     from dsgen.graph.builder import Array
@@ -46,6 +46,14 @@ class Evidence:
     measured: Measurement | None = None
 
 
+class Planes(NamedTuple):
+    table: Columns
+    """A row for each cell, and a column for each plane."""
+    size: tuple[int, int]
+    stride: int
+    """0 where the size does not follow the input's."""
+
+
 class Clues:
     """A model whose shapes are all known. Without a graph, graph clues come back empty."""
 
@@ -65,8 +73,33 @@ class Clues:
         self.label_sources = (stated,) if stated else evidence.side_files.found_labels
         self.label_count = stated.count if stated else None
         """How many names `--labels` or the model itself gives."""
+        beside = evidence.side_files.descriptions
+        self.descriptions = (*metadata_descriptions(evidence.metadata), *beside)
         self.may_run = may_run
         self._tails: dict[str, list[Node]] = {}
+
+    def describing(self, match: Match) -> list[Description]:
+        """A file in the same folder may be about another model."""
+        return [stated for stated in self.descriptions if self._describes(stated, match)]
+
+    def is_own(self, stated: Description) -> bool:
+        """Whether it plainly comes from the export that made this model."""
+        is_sized = stated.size in (None, (self.height, self.width)) or self.options.width
+        return stated.origin == "metadata" or bool(self.input_name in stated.inputs and is_sized)
+
+    def _describes(self, stated: Description, match: Match) -> bool:
+        task = "detection" if isinstance(match.meaning, Boxes) else match.task
+        if stated.origin == "metadata":
+            return True
+        if stated.task not in (None, task, match.task) and task not in ("raw", "embedding"):
+            return False
+        if task == "embedding" and stated.features:
+            return stated.features == self.outputs[0].size
+        if stated.classes and match.classes:  # either may leave out a background
+            agrees = abs(stated.classes - match.classes) <= (self.input_name in stated.inputs)
+            return agrees and (match.is_generic or self.is_own(stated))
+        is_open = self.input_name in stated.inputs or not (stated.classes or task == "raw")
+        return is_open if match.is_generic else self.is_own(stated)
 
     def has_labels_for(self, classes: int) -> bool:
         return any(source.count == classes for source in self.label_sources)
@@ -136,6 +169,26 @@ class Clues:
         strides = (1, 2, 4, 8, 16, 32, 64, 128)
         grids = plain_grids(self.height, self.width, strides)
         return next((g.stride for g in grids if (g.height, g.width) == (height, width)), None)
+
+    def planes(self, output: Output) -> Planes | None:
+        """Backbones round odd sizes either way, and unpadded convolutions trim a thin border."""
+
+        def stride(height: int, width: int) -> int:
+            for step in (1, 2, 4, 8, 16, 32):
+                sides = ((height, self.height / step), (width, self.width / step))
+                if all(abs(side - exact) < max(1, 0.02 * exact) for side, exact in sides):
+                    return step
+            return 0
+
+        shape = (1,) * (3 - len(output.dims)) + output.dims
+        shape = output.shape if len(output.shape) == 3 else shape
+        if len(shape) != 3:
+            return None
+        interleaved = not stride(*shape[1:]) and stride(*shape[:2])
+        count, height, width = (shape[2], *shape[:2]) if interleaved else shape
+        table = output.table(count, inner=1 if interleaved else height * width)
+        is_map = min(height, width) > 1
+        return Planes(table, (height, width), stride(height, width)) if is_map else None
 
     def uses(self, *ops: str) -> bool:
         return self.graph is not None and not self.graph.ops.isdisjoint(ops)

@@ -10,10 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from dsgen.families.clues import Clues
-from dsgen.families.match import CAFFE, IMAGENET, PIXELS, SIGNED_RANGE, UNIT_RANGE, Match, Training
+from dsgen.families.match import Match
 from dsgen.graph.builder import Array
 from dsgen.graph.scenes import scene
 from dsgen.model.graph import Graph, Node
+from dsgen.sidecars.training import CAFFE, IMAGENET, PIXELS, SIGNED_RANGE, UNIT_RANGE, Training
 
 RANGES = (PIXELS, CAFFE, UNIT_RANGE, SIGNED_RANGE, IMAGENET)
 # A faint input leaves only the biases, which look centred whatever was right.

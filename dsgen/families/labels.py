@@ -107,7 +107,7 @@ def fitted(source: LabelSource, match: Match) -> Names | None:
 
 def _counts(match: Match) -> tuple[int, ...]:
     if isinstance(match.meaning, ClassScores):
-        return tuple(output.size for output, _ in match.meaning.heads)
+        return tuple(output.size + match.meaning.is_pair for output, _ in match.meaning.heads)
     return (match.classes,) if match.classes else ()
 
 
@@ -133,6 +133,8 @@ def _completions(names: Names, match: Match) -> Iterator[Names]:
         has_background |= isinstance(meaning, ClassMap) and match.classes == 2
         if has_background and "background" not in first[0].lower():
             yield (("background", *first),)
+        if match.classes == 1 and len(first) == 2 and isinstance(meaning, ClassScores | ClassMap):
+            yield (first[1:],)  # the one score is that of the second class
         if len(counts := _counts(match)) > 1 and len(first) == sum(counts):
             rest = iter(first)
             yield tuple(tuple(next(rest) for _ in range(count)) for count in counts)

@@ -3,18 +3,21 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
-from dsgen.decoding.meanings import Boxes, Tensors, plain_grids
+from dsgen.decoding.meanings import Boxes, ClassMap, Symbols, Tensors, plain_grids
 from dsgen.errors import DsgenError, near_match
+from dsgen.families import values
 from dsgen.families.box_format import settled
 from dsgen.families.clues import Clues, Evidence
 from dsgen.families.declared.matches import DECLARED, declared
 from dsgen.families.known import ALIASES, FAMILIES, READERS
 from dsgen.families.labels import fitted
-from dsgen.families.match import UNIT_RANGE, Fit, Match, Support, Veto
+from dsgen.families.match import Fit, Match, Support, Veto
 from dsgen.model.tensors import TensorInfo
 from dsgen.options import Task
 from dsgen.sidecars.metadata import ultralytics
+from dsgen.sidecars.training import UNIT_RANGE
 
 _TASK_SUFFIXES: dict[str, Task] = {
     "seg": "instance-segmentation",
@@ -82,13 +85,28 @@ def choose_match(clues: Clues, veto: Callable[[Match], Veto | None]) -> Match:
     if match.obstacle:
         raise match.obstacle
     if match.task == "raw" and not options.family:
-        others = [other for other in offered if not isinstance(other.meaning, Tensors)]
-        hint = f"; the shapes also allow {_choices(others[:3])}" if others else ""
+        possible = (other for other in offered if _survives(clues, other, veto))
+        others = list(islice(possible, 3))
+        hint = f"; the shapes also allow {_choices(others)}" if others else ""
         note = f"no known family fits, so the application gets raw tensors{hint}"
         described = ["a [[[decoder]]] in a recipe can describe a head that dsgen does not know"]
         more = [*vetoed[:2], *described] if any(len(o.dims) > 1 for o in clues.outputs) else []
         return replace(match, notes=(*match.notes, note, *more))
     return match
+
+
+def _survives(clues: Clues, match: Match, veto: Callable[[Match], Veto | None]) -> bool:
+    """Whether a trial run leaves this reading possible."""
+    meaning = match.meaning
+    if isinstance(meaning, Boxes):
+        return veto(settled(clues, match)) is None
+    if isinstance(meaning, Symbols):
+        return clues.width > clues.height and values.may_be_scores(
+            clues, meaning.scores, meaning.activation
+        )
+    if isinstance(meaning, ClassMap) and meaning.layout != "ids":
+        return values.may_be_scores(clues, meaning.output.table(), meaning.activation)
+    return not isinstance(meaning, Tensors)
 
 
 def candidates(clues: Clues) -> list[Match]:
@@ -170,7 +188,21 @@ def _offered(clues: Clues) -> list[Match]:
         if clues.options.family:
             raise DsgenError("a [[[decoder]]] takes the place of `family`", "leave one of them out")
         return declared(clues)
-    return [*(match for read in READERS for match in read(clues)), _RAW]
+    return [*(_as_stated(clues, match) for read in READERS for match in read(clues)), _RAW]
+
+
+def _as_stated(clues: Clues, match: Match) -> Match:
+    """With what the model's own files say of its family and its thresholds."""
+    for stated in clues.describing(match):
+        is_possible = match.support.fit > Fit.FLAG_ONLY or clues.is_own(stated)
+        if stated.family == match.family and is_possible:
+            fit = Fit.METADATA if stated.origin == "metadata" else Fit.SIDE_FILE
+            match = replace(match, support=Support(fit, stated.where))
+        if isinstance(match.meaning, Boxes | ClassMap) and (stated.threshold or stated.iou):
+            note = f"thresholds come from {stated.where}, unless a flag gives them"
+            match = replace(match, notes=(*match.notes, note))
+            match = match.with_limits(stated.threshold, stated.iou)
+    return match
 
 
 def _best(clues: Clues, offered: Sequence[Match]) -> list[Match]:

@@ -9,13 +9,14 @@ from dsgen.decoding.decoders import Tables, declared
 from dsgen.decoding.meanings import Boxes
 from dsgen.families.clues import Clues
 from dsgen.families.first_layers import fed
-from dsgen.families.match import Training, Veto
+from dsgen.families.match import Veto
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.opset import BASELINE
 from dsgen.graph.runtime import Session
 from dsgen.graph.scenes import scene
 from dsgen.model.graph import Graph
 from dsgen.model.tensors import TensorInfo
+from dsgen.sidecars.training import Training
 
 _GRAY = 114
 _MANY = 100

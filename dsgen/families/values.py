@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from dsgen.decoding.meanings import Columns, Level
+from dsgen.decoding.meanings import Activation, Columns, Level
 from dsgen.families.clues import Clues
 
 if TYPE_CHECKING:
@@ -39,15 +39,38 @@ def mean(clues: Clues, columns: Columns) -> float | None:
     return None if rows is None else float(rows.mean())
 
 
-def column_kinds(clues: Clues, columns: Columns) -> str | None:
-    """A letter for each column: `s` for a score, `p` for pixels, `?` for neither."""
+def share_below(clues: Clues, columns: Columns, limit: float) -> float:
+    rows = _rows(clues, columns)
+    return 0 if rows is None else float((rows < limit).mean())
+
+
+def may_be_scores(clues: Clues, scores: Columns, missing: Activation | None) -> bool:
+    """Some logits lie clearly below 0, and none is as large as a coordinate."""
+    rows = _rows(clues, scores)
+    return rows is None or missing == "none" or bool(rows.min() < -0.5 and rows.max() < 60)
+
+
+def are_peaks(clues: Clues, planes: Columns) -> bool:
+    """Trained to be 0 but for a small hill, whereas logits and features spread both ways."""
+    rows = _rows(clues, planes)
+    if rows is None or not -max(0.02, 0.3 * rows.max()) < rows.min() < rows.max() < 1.5:
+        return False
+    return bool((abs(rows) < max(0.05, 0.1 * rows.max())).mean(axis=0).min() > 0.7)
+
+
+def column_kinds(clues: Clues, columns: Columns, is_list: bool = False) -> str | None:
+    """A letter for each column: `s` for a score, `p` for pixels, `?` for neither.
+
+    A list of the best boxes has an `i` for class ids, and most of its boxes may touch an edge.
+    """
     rows = _rows(clues, columns)
     if rows is None:
         return None
+    are_ids = (rows == abs(rows).round()).all(axis=0) & is_list
     are_scores = (rows.min(axis=0) > -0.01) & (rows.max(axis=0) < 1.01)
-    are_pixels = (rows > _PIXELS_FROM).mean(axis=0) > 0.5
-    pairs = zip(are_scores, are_pixels, strict=True)
-    return "".join("s" if score else "p" if pixels else "?" for score, pixels in pairs)
+    are_pixels = (rows > _PIXELS_FROM).mean(axis=0) > (0 if is_list else 0.5)
+    kinds = zip(are_ids, are_scores, are_pixels, strict=True)
+    return "".join("isp?"[(*holds, True).index(True)] for holds in kinds)
 
 
 def are_offsets(clues: Clues, level: Level) -> bool | None:

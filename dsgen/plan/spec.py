@@ -12,12 +12,12 @@ from dsgen.decision import Decision
 from dsgen.decoding.edges import Padding
 from dsgen.decoding.route import Decoder, Postprocessing
 from dsgen.deepstream.vocabulary import NetworkType
-from dsgen.families.match import Crop, Training
 from dsgen.graph.verdict import Proof
 from dsgen.model.info import BatchRange
 from dsgen.model.tensors import TensorInfo
 from dsgen.options import Color, Layout, Resize, Task
 from dsgen.sidecars.contents import Names
+from dsgen.sidecars.training import Crop, Training
 
 _WIDE = 16 / 9
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from dsgen.decision import Decision
 from dsgen.errors import DsgenError
-from dsgen.families.match import Measurement, SecondInput, Training
+from dsgen.families.match import Measurement, SecondInput
 from dsgen.families.second_inputs import with_one_input
 from dsgen.frameworks.recording import ONE_MODEL, ModelCall, Recording
 from dsgen.graph.builder import Array
@@ -23,6 +23,7 @@ from dsgen.plan.spec import Preprocessing
 from dsgen.prepare.preprocessing import as_measured
 from dsgen.prepare.rehearsal import feeder
 from dsgen.prepare.solving import SHAPES, Located, as_constant, grid, locate, second_input, solve
+from dsgen.sidecars.training import Training
 
 SAME = 0.02
 """Outputs that differ by less, as a share of their spread, are the same: a GPU's FP16 does so."""

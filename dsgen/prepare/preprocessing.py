@@ -1,20 +1,18 @@
 """How the model's input was prepared in training. The best informed source decides."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from dsgen.decision import Decision
 from dsgen.decoding.meanings import Boxes, ClassMap, Native
 from dsgen.errors import DsgenError
 from dsgen.families.clues import Clues
-from dsgen.families.match import IMAGENET, PIXELS, UNIT_RANGE, YOLO, Crop, Match, Training
+from dsgen.families.match import Match
 from dsgen.model.ops import KEEPS_VALUES
 from dsgen.options import Color, ModelOptions, Resize, option_text
 from dsgen.plan.spec import Normalisation, Preprocessing, for_each
-from dsgen.sidecars.label_files import names_in
-from dsgen.sidecars.side_files import processor_sizes, timm_settings
+from dsgen.sidecars.training import PIXELS, UNIT_RANGE, Training
 
 _LARGEST_OFFSET = 1024
 
@@ -26,7 +24,7 @@ def choose_preprocessing(clues: Clues, match: Match) -> Preprocessing:
     else:
         family = match.trained_as or match.family
         default = Decision(match.training, "family default", f"as {family} is trained")
-    stated = _from_metadata(clues, match) or _from_side_files(clues, match) or default
+    stated = _as_described(clues, match) or default
     in_graph, weighed = _from_graph(clues), None
     if measured := clues.evidence.measured:
         stated, in_graph = Decision(measured.training, "measured", measured.reason), None
@@ -53,7 +51,7 @@ def choose_preprocessing(clues: Clues, match: Match) -> Preprocessing:
         numbers = numbers.with_one_factor()
     resize = Decision(trained.resize, stated.origin, stated.reason)
     if trained.resize == "letterbox-top-left" and not (resize.is_guess or measured):
-        resize = replace(resize, reason=f"{resize.reason} is padded; dsgen pads right and below")
+        resize = replace(resize, reason=f"{resize.reason}; dsgen pads right and below")
     chosen = Preprocessing(
         color,
         Decision(numbers, levels.origin, levels.reason),
@@ -145,86 +143,17 @@ def _from_flags(options: ModelOptions, base: Training, channels: int) -> Decisio
     return Decision(Training(scale, mean, std), "flag", reason)
 
 
-def _from_metadata(clues: Clues, match: Match) -> Decision[Training] | None:
-    metadata = clues.evidence.metadata
-    if clues.ultralytics and clues.ultralytics.is_signed:
-        generic = UNIT_RANGE if match.task in ("classification", "embedding") else YOLO
-        training = generic if match.is_generic else match.training
-        return Decision(training, "metadata", "an Ultralytics export")
-    # Windows ML's annotations. An absent range means 0 to 255.
-    if pixel_format := metadata.get("Image.BitmapPixelFormat", "").lower():
-        pixel_range = metadata.get("Image.NominalPixelRange", "").lower()
-        levels = {"normalized_0_1": UNIT_RANGE, "normalized_1_1": Training(2 / 255, (1.0,))}
-        training = replace(
-            levels.get(pixel_range, PIXELS),
-            color="bgr" if pixel_format.startswith("bgr") else "rgb",
-            resize=match.training.resize,
-        )
-        return Decision(training, "metadata", "the model's `Image` annotations")
-    return None
-
-
-def _from_side_files(clues: Clues, match: Match) -> Decision[Training] | None:
-    side_files = clues.evidence.side_files
-    if not match.is_generic or not describes(side_files.config, clues, match):
+def _as_described(clues: Clues, match: Match) -> Decision[Training] | None:
+    stated = next((each for each in clues.describing(match) if each.training), None)
+    if stated is None or (training := stated.training) is None:
         return None
-    if side_files.preprocessor and (training := _of_processor(side_files.preprocessor, match)):
-        training = replace(training, **fit_of_processor(side_files.preprocessor))
-        return Decision(training, "side file", "preprocessor_config.json")
-    settings = timm_settings(side_files.config)
-    if training := _checked(1 / 255, settings.get("mean"), settings.get("std")):
-        return Decision(training, "side file", "config.json")
-    return None
-
-
-def describes(config: Mapping[str, Any], clues: Clues, match: Match) -> bool:
-    """False where `config.json` is plainly about another model in the same folder."""
-    names = names_in(config)
-    classes = len(names[0]) if names else config.get("num_classes")
-    if match.task == "embedding" and timm_settings(config):
-        return config.get("num_features") in (None, clues.outputs[0].size)
-    if match.classes is None:
-        return clues.input_name == "pixel_values" or (classes is None and match.task != "raw")
-    return classes in (None, match.classes)
-
-
-def _of_processor(settings: Mapping[str, Any], match: Match) -> Training | None:
-    """An absent key means the default of transformers' processors: rescale and normalise."""
-    scale = settings.get("rescale_factor", 1 / 255) if settings.get("do_rescale", True) else 1.0
-    flips = settings.get("do_flip_channel_order", False)  # MobileViT, which has no statistics
-    if flips or not settings.get("do_normalize", True):
-        training = _checked(scale, 0.0, 1.0)
-    else:
-        usual = match.training if any(match.training.mean) else IMAGENET
-        mean, std = settings.get("image_mean", usual.mean), settings.get("image_std", usual.std)
-        training = _checked(scale, mean, std)
-    return training and replace(training, color="bgr" if flips else "rgb")
-
-
-def fit_of_processor(settings: Mapping[str, Any]) -> dict[str, Any]:
-    scaled, size, keeps_proportions = processor_sizes(settings)
-    if scaled is None:
-        return {"resize": "letterbox-top-left" if keeps_proportions else "stretch"}
-    if (
-        size
-        and (keeps_proportions or scaled != size)
-        and min(scaled[0] - size[0], scaled[1] - size[1]) >= 0
-    ):
-        return {"resize": "crop", "crop": Crop(scaled, keeps_proportions)}
-    return {}
-
-
-def _checked(scale: object, mean: object, std: object) -> Training | None:
-    scales, means, stds = _numbers(scale), _numbers(mean), _numbers(std)
-    if len(scales) == 1 and means and stds and min(scales + stds) > 1e-9:
-        return Training(scales[0], means, stds)
-    return None
-
-
-def _numbers(value: object) -> tuple[float, ...]:
-    items = value if isinstance(value, list | tuple) else [value]
-    numbers = tuple(float(n) for n in items if isinstance(n, int | float) and abs(n) < 1e9)
-    return numbers if len(numbers) == len(items) else ()
+    if not (stated.states_resize or match.is_generic):
+        training = replace(training, resize=match.training.resize)
+    if (scaled := training.crop.scaled) and stated.size:  # the model may have another size
+        height = scaled[0] * clues.height // stated.size[0]
+        width = scaled[1] * clues.width // stated.size[1]
+        training = replace(training, crop=replace(training.crop, scaled=(height, width)))
+    return Decision(training, stated.origin, stated.where)
 
 
 def _from_graph(clues: Clues) -> Decision[Training] | None:

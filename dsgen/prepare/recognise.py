@@ -8,11 +8,12 @@ from dsgen.decoding.meanings import Boxes, Native, Tensors
 from dsgen.decoding.routing import Request, choose_route
 from dsgen.families.clues import Clues, Evidence
 from dsgen.families.labels import choose_labels, merged, wanted_classes
-from dsgen.families.match import Fit, Match, Training, Veto
+from dsgen.families.match import Fit, Match, Veto
 from dsgen.families.recognition import choose_match
 from dsgen.plan.spec import ModelSpec, Preprocessing
 from dsgen.prepare.preprocessing import choose_preprocessing
 from dsgen.sidecars.contents import Names
+from dsgen.sidecars.training import Training
 
 _PLACEHOLDER_SIDE = 64
 

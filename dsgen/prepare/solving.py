@@ -11,9 +11,10 @@ from itertools import permutations, product
 import numpy as np
 from PIL import Image
 
-from dsgen.families.match import Crop, SecondInput, Training
+from dsgen.families.match import SecondInput
 from dsgen.graph.builder import Array
 from dsgen.options import Color, Resize
+from dsgen.sidecars.training import Crop, Training
 
 SHAPES = (1280, 720), (720, 960)
 """Width and height. A stretch and a letterbox cannot look alike for both."""

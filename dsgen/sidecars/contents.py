@@ -1,12 +1,14 @@
 """What was read from label files and from the files beside a model."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from dsgen.decision import Origin
+from dsgen.options import Task
+from dsgen.sidecars.training import Training
 
+Size = tuple[int, int]
+"""Height and width."""
 Names = tuple[tuple[str, ...], ...]
 """The class names of each head. Only a classifier has more than one."""
 
@@ -29,12 +31,34 @@ class LabelSource:
 
 
 @dataclass(frozen=True)
+class Description:
+    """What one file states about a model. A field is empty where the file is silent."""
+
+    where: str
+    origin: Origin = "side file"
+    inputs: tuple[str, ...] = ()
+    """What its exporter calls the image."""
+    size: Size | None = None
+    training: Training | None = None
+    states_resize: bool = True
+    """If not, a known family has its own way."""
+    labels: Names | None = None
+    classes: int | None = None
+    features: int | None = None
+    """The length of the vector before the classes."""
+    task: Task | None = None
+    family: str = ""
+    threshold: float | None = None
+    iou: float | None = None
+    anomaly: tuple[tuple[float, float], ...] = ()
+    """For a map of distances and for its score: where an anomaly begins, and their range."""
+
+
+@dataclass(frozen=True)
 class SideFiles:
     """What lies beside a model, already parsed."""
 
-    config: Mapping[str, Any] = field(default_factory=dict)
-    """The `config.json` of transformers or timm."""
-    preprocessor: Mapping[str, Any] = field(default_factory=dict)
+    descriptions: tuple[Description, ...] = ()
     given_labels: LabelSource | None = None
     """From `--labels`."""
     found_labels: tuple[LabelSource, ...] = ()

@@ -123,11 +123,11 @@ def _readings(text: str, suffix: str) -> tuple[Names, ...]:
     elif suffix == ".json" or re.match(r'\s*(\{\s*"|\[\s*["\[])', text):
         document = parse_json(text)
     elif suffix in (".yaml", ".yml") or re.search(r"^names:|\A\s*- ", text, re.MULTILINE):
-        document = _parse_yaml(text)
+        document = parse_yaml(text)
     elif re.search(r"\bitem\s*\{", text):
         document = _label_map(text)
     elif assigned and re.match(r"\s*[\[{]\s*[\w'].*[,:]", text[assigned.end() :], re.DOTALL):
-        document = _parse_yaml(text[assigned.end() :])  # brackets, but no quotes
+        document = parse_yaml(text[assigned.end() :])  # brackets, but no quotes
     else:
         return _plain_readings(text)
     if names := names_in(document):
@@ -146,7 +146,7 @@ def _label_map(text: str) -> dict[str, str]:
     return pairs
 
 
-def _parse_yaml(text: str) -> Any:
+def parse_yaml(text: str) -> Any:
     import yaml
 
     try:

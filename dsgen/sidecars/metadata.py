@@ -1,12 +1,15 @@
 """What exporters write into a model's metadata."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from dsgen.options import Task
-from dsgen.sidecars.contents import LabelSource
+from dsgen.sidecars import libreyolo
+from dsgen.sidecars.contents import Description, LabelSource
 from dsgen.sidecars.label_files import literal, names_in
+from dsgen.sidecars.steps import size_in
+from dsgen.sidecars.training import PIXELS, SIGNED_RANGE, UNIT_RANGE, YOLO
 
 _NAME_KEYS = ("names", "class_names", "id2label", "labels", "classes")
 _TASKS: Mapping[str, Task] = {
@@ -34,11 +37,21 @@ class Ultralytics:
     arguments: Mapping[str, Any]
 
 
-def int_pair(value: object) -> tuple[int, int] | None:
-    is_pair = isinstance(value, list | tuple) and len(value) == 2
-    if is_pair and isinstance(value, list | tuple) and all(type(n) is int and n > 0 for n in value):
-        return value[0], value[1]
-    return None
+def metadata_descriptions(metadata: Mapping[str, str]) -> Iterator[Description]:
+    size, stated = size_in(literal(metadata.get("imgsz"))), ultralytics(metadata)
+    own = Description("the export's `imgsz`", "metadata", size=size, states_resize=False)
+    if "libreyolo_version" in metadata:
+        yield libreyolo.read(metadata, _TASKS.get(metadata.get("task", "")))
+    if stated and stated.is_signed:
+        training = UNIT_RANGE if stated.task == "classification" else YOLO
+        yield replace(own, where="an Ultralytics export", training=training)
+    # Windows ML's annotations. An absent range means 0 to 255.
+    if pixel_format := metadata.get("Image.BitmapPixelFormat", "").lower():
+        ranges = {"normalized_0_1": UNIT_RANGE, "normalized_1_1": SIGNED_RANGE}
+        training = ranges.get(metadata.get("Image.NominalPixelRange", "").lower(), PIXELS)
+        training = replace(training, color="bgr" if pixel_format.startswith("bgr") else "rgb")
+        yield replace(own, where="the model's `Image` annotations", size=None, training=training)
+    yield own
 
 
 def metadata_labels(metadata: Mapping[str, str]) -> LabelSource | None:
@@ -67,7 +80,7 @@ def ultralytics(metadata: Mapping[str, str]) -> Ultralytics | None:
         is_signed=is_signed,
         task=task,
         classes=labels.count if labels else None,
-        keypoints=int_pair(literal(metadata.get("kpt_shape"))),
+        keypoints=size_in(literal(metadata.get("kpt_shape"))),
         is_rtdetr="rtdetr" in described.lower().replace("-", ""),
         end_to_end=end_to_end if isinstance(end_to_end, bool) else None,
         arguments=arguments if isinstance(arguments, dict) else {},

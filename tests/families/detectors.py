@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dsgen.sidecars.contents import SideFiles
-from tests.families.planted import HEIGHT, WIDTH, Planted, f32, ultralytics
+from tests.families.planted import HEIGHT, WIDTH, Planted, f32, side_files_of, ultralytics
 
 CORNERS = f32([82, 30, 122, 54])
 CENTRED = f32([102, 42, 40, 24])
@@ -216,14 +215,14 @@ DETECTORS = {
     "rf-detr": ("rf-detr", Planted(detr_outputs("dets", "labels", SIGMOID_LOGITS, -9)), CLASSES),
     "detr": (
         "detr",
-        Planted(softmax_detr(), side_files=SideFiles({"model_type": "detr"})),
+        Planted(softmax_detr(), side_files=side_files_of({"model_type": "detr"})),
         CLASSES,
     ),
     "conditional detr": (
         "detr-sigmoid",
         Planted(
             detr_outputs("pred_boxes", "logits", SIGMOID_LOGITS, -9),
-            side_files=SideFiles({"model_type": "conditional_detr"}),
+            side_files=side_files_of({"model_type": "conditional_detr"}),
         ),
         CLASSES,
     ),

@@ -14,7 +14,8 @@ from dsgen.model.onnx.read import read_graph
 from dsgen.model.tensors import TensorInfo
 from dsgen.options import ModelOptions
 from dsgen.prepare.recognise import recognise
-from dsgen.sidecars.contents import SideFiles
+from dsgen.sidecars import huggingface
+from dsgen.sidecars.contents import Description, SideFiles
 from tests.families.compiled import Found
 from tests.support import save_model
 
@@ -87,6 +88,12 @@ def evidence_of(graph, release="9.1", side_files=None, **options):
         ModelOptions(**options),
         release_named(release),
     )
+
+
+def side_files_of(config=None, processor=None, given=None):
+    """As Hugging Face's two files give them."""
+    stated = huggingface.read(Description("config.json"), config or {}, processor or {})
+    return SideFiles((stated,) if stated else (), given)
 
 
 def text_graph(tmp_path, text, opset=13, metadata=None, **weights):

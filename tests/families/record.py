@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.families.publishers import finished, grids, noise, packages, text
+from tests.families.publishers import finished, grids, noise, packages, peaks, text
 
 RECORDING = Path(__file__).with_name("recorded.npz")
 
@@ -23,4 +23,5 @@ if __name__ == "__main__":
     text.record()
     with tempfile.TemporaryDirectory() as folder:
         packages.record(Path(folder))
+    peaks.record()
     np.savez_compressed(RECORDING, index=json.dumps(noise.index).encode(), **noise.arrays)

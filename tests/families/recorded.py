@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from dsgen.sidecars.contents import LabelSource, SideFiles
-from tests.families.planted import Planted
+from dsgen.sidecars.contents import LabelSource
+from tests.families.planted import Planted, side_files_of
 from tests.families.record import RECORDING
 
 
@@ -22,6 +22,7 @@ class Case:
     training: list
     """Colour order, mean, deviation, and whether the picture is stretched."""
     suits_an_engine: bool
+    config: dict
 
     @property
     def has_points(self):
@@ -48,12 +49,13 @@ def _cases():
             outputs = {key: _widened(stored[f"{name}/{key}"]) for key in case["outputs"]}
             labels = case["model"].pop("labels", None)
             given = labels and LabelSource("names.txt", "flag", ((tuple(labels),),))
-            side_files = SideFiles(case["model"].pop("config", {}), given_labels=given)
+            config = case["model"].pop("config", {})
+            side_files = side_files_of(config, given=given)
             model = Planted(
                 outputs, size=case["size"][::-1], side_files=side_files, **case["model"]
             )
             rows = stored.get(f"{name}/rows")
-            facts = case["answer"], case["training"], case["engine"]
+            facts = case["answer"], case["training"], case["engine"], config
             yield name, Case(case["family"], model, rows, *facts)
 
 

@@ -5,6 +5,10 @@ import json
 import numpy as np
 import pytest
 
+import dsgen
+from dsgen.engine.preflight import preflight
+from dsgen.engine.request import BuildRequest
+from dsgen.model.onnx.read import read_graph
 from tests.support import SHARED
 
 FIELD = SHARED / "field/models"
@@ -54,3 +58,48 @@ def test_centerface_gives_the_very_box_when_it_is_stretched_too(cli):
     case = next(case for case in CASES if case["file"] == "centerface.onnx")
     (found,) = previewed(cli, case, "--resize", "stretch")["objects"]
     assert found["box"] == pytest.approx(case["boxes"][0][2:], abs=1)
+
+
+EXPORTERS = SHARED / "field/exporters"
+
+
+def exported(cli, name):
+    """The line of a sample, and what its bundle shows."""
+    lines = map(json.loads, (EXPORTERS / "expected.jsonl").read_text().splitlines())
+    case = next(case for case in lines if case["file"].startswith(f"{name}/"))
+    size = ("--width", case["size"][0], "--height", case["size"][1]) if case["size"] else ()
+    flags = "--sources", 2, "--engine", "skip", "-o", "b", *size, *case["hints"]
+    made = cli(EXPORTERS / case["file"], *flags)
+    assert made.exit_code == 0, made.output
+    pictures = (folder / case["picture"] for folder in (EXPORTERS, SHARED / "models"))
+    picture = next(path for path in pictures if path.exists())
+    return case, json.loads(cli("preview", "b/config_infer.txt", picture, "--json").stdout)
+
+
+@pytest.mark.parametrize("name", ["custom_vision", "openseeface_det", "tf_uint8"])
+def test_a_raw_head_gives_its_publishers_box(cli, name):
+    case, shown = exported(cli, name)
+    (found,), ((class_id, confidence, *box),) = shown["objects"], case["boxes"]
+    assert (found["class_id"], found["confidence"]) == (
+        class_id,
+        pytest.approx(confidence, abs=0.05),
+    )
+    assert overlap(found["box"], box) > 0.9
+
+
+def test_both_of_twinlitenets_heads_give_their_shares(cli):
+    case, shown = exported(cli, "twinlitenet")
+    assert [part["head"] for part in shown["segments"]] == [None, None, "lanes", "lanes"]
+    shares = [part["share"] for part in shown["segments"]]
+    assert shares == pytest.approx(case["shares"] + case["second_shares"], abs=0.005)
+
+
+@pytest.mark.parametrize("name", ["custom_vision", "twinlitenet"])
+def test_such_a_bundle_builds_in_tensorrt(tmp_path, name):
+    pytest.importorskip("tensorrt_rtx")
+    dsgen.generate(EXPORTERS / name / "model.onnx", tmp_path / "b", sources=2, engine="skip")
+    (path,) = (tmp_path / "b").glob("*.onnx")
+    (image,) = read_graph(path).inputs
+    inputs = {image.name: image.shape[1:]}
+    request = BuildRequest(onnx=path, engine=tmp_path / "e", inputs=inputs, batch=2)
+    assert preflight(request).status == "passed"

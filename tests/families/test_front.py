@@ -10,9 +10,9 @@ from PIL import Image
 
 import dsgen
 from dsgen.decision import Decision
-from dsgen.families.match import Crop, Training
 from dsgen.prepare.preprocessing import as_measured
 from dsgen.prepare.rehearsal import feeder
+from dsgen.sidecars.training import Crop, Training
 from samples.make_model import make
 from tests.support import assert_builds, noise, read_config, run_model, save_model
 

@@ -13,7 +13,7 @@ from dsgen.sidecars.contents import SideFiles
 from dsgen.sidecars.side_files import read_side_files, suggest_size
 from samples.make_model import make
 from tests.families.detectors import DETECTORS
-from tests.families.planted import Planted, evidence_of, text_graph
+from tests.families.planted import Planted, evidence_of, side_files_of, text_graph
 from tests.support import noise
 
 CLASSIFIER = Planted({"logits": noise(2)})
@@ -113,7 +113,7 @@ def test_side_files_count_if_they_describe_this_model(
 
 
 def test_a_known_family_ignores_a_stray_preprocessor_file():
-    model = replace(DETECTORS["yolox"][1], side_files=SideFiles(preprocessor=HALVES))
+    model = replace(DETECTORS["yolox"][1], side_files=side_files_of(processor=HALVES))
     assert fed(model.read()) == pytest.approx(200)
 
 
@@ -141,14 +141,14 @@ def test_a_uint8_input_takes_pixels():
     ("metadata", "side_files", "size"),
     [
         ({"imgsz": "[384, 640]"}, SideFiles(), (384, 640)),
-        ({}, SideFiles(preprocessor={"size": {"height": 8, "width": 9}}), (8, 9)),
+        ({}, side_files_of(processor={"size": {"height": 8, "width": 9}}), (8, 9)),
         (
             {},
-            SideFiles(preprocessor={"size": {"shortest_edge": 256}, "crop_size": 224}),
+            side_files_of(processor={"size": {"shortest_edge": 256}, "crop_size": 224}),
             (224, 224),
         ),
-        ({}, SideFiles({"pretrained_cfg": {"input_size": [3, 8, 9]}}), (8, 9)),
-        ({"imgsz": "[0, 'a']"}, SideFiles(preprocessor={"size": 10**9}), None),
+        ({}, side_files_of({"pretrained_cfg": {"input_size": [3, 8, 9]}}), (8, 9)),
+        ({"imgsz": "[0, 'a']"}, side_files_of(processor={"size": 10**9}), None),
     ],
 )
 def test_a_size_is_suggested_where_one_is_stated(metadata, side_files, size):

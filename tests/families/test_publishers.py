@@ -130,7 +130,7 @@ def test_text_is_read_as_the_publisher_does(name, engine, read_text):
 def previewed(name, folder):
     model = RECORDED[name].model
     write_graph(model.graph(), folder / "m.onnx")
-    (folder / "config.json").write_text(json.dumps(model.side_files.config))
+    (folder / "config.json").write_text(json.dumps(RECORDED[name].config))
     made = dsgen.generate(folder / "m.onnx", folder / "out", sources=2, engine="skip")
     Image.new("RGB", model.size[::-1], "white").save(folder / "p.png")
     return dsgen.preview(made.bundles[0].config, folder / "p.png").objects
@@ -160,6 +160,7 @@ def test_each_pixel_gets_the_publishers_class():
     [
         *("retinaface with logits", "yunet-2021", "centerface", "blazeface full", "fastestdet"),
         *("yolov5-face raw", "yolov8-face raw", "yolo-fastestv2 raw"),
+        *("centernet without offsets", "simcc", "posenet"),
     ],
 )
 def test_each_kind_of_decoder_builds_in_tensorrt(name, tmp_path):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings, strategies as st
 from PIL import Image, ImageOps
 
-from dsgen.families.match import Crop
 from dsgen.prepare.solving import SHAPES, grid, locate, second_input, solve
+from dsgen.sidecars.training import Crop
 
 FILTERS = Image.NEAREST, Image.BILINEAR, Image.BICUBIC, Image.LANCZOS, Image.BOX
 

@@ -63,6 +63,7 @@ _USUAL: Mapping[str, Mapping[str, Any]] = {
     "yolov4": {"order": "anchors"},
     "yolov5": _YOLOV5,
     "yolov5-activated": _YOLOV5,
+    "sizes": {"shift": 0.5},
     "centerface": {"shift": 0.5, "landmarks": "box"},
     "blazeface": {"shift": 0.5, "variances": (1.0, 1.0)},
 }
@@ -160,6 +161,7 @@ def _fault(head: Head) -> str | None:
     box_widths = {part.width for parts in head.columns for part in parts if part.name == "box"}
     are_bins = all(width and width > 4 and width % 4 == 0 for width in box_widths)
     repeats = (head.count(*words) for words in (["objectness"], ["class"], VALUES_EACH))
+    usual = {"sizes": 2, "radius": 1}.get(head.coding, 4)
     faults = {
         "needs a `box` among its columns, or a `centre` and a `size`": (
             not boxes or head.count("centre") != head.count("size")
@@ -168,8 +170,8 @@ def _fault(head: Head) -> str | None:
         "names a column more often than `box`": any(
             count not in (0, 1, boxes) for count in (*repeats, head.count("scores"))
         ),
-        "needs `box 4`, or for the coding `bins` four times the bins, such as `box 64`": (
-            not (are_bins and box_widths) if head.coding == "bins" else box_widths - {4}
+        f"needs `box {usual}`, or for the coding `bins` four times the bins, such as `box 64`": (
+            not (are_bins and box_widths) if head.coding == "bins" else box_widths - {usual}
         ),
         f"needs `strides` for the coding {head.coding}": head.coding not in FINISHED and not levels,
         f"needs `anchors` for the coding {head.coding}": (

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from dsgen.decoding.meanings import Boxes, Columns, Grid, Keypoints, Level, Output, Pair
 from dsgen.families.clues import Clues
 from dsgen.families.declared.keys import VALUES_EACH, Anchor, Head, Part, read_head, refusal
-from dsgen.families.match import UNSUPPORTED, YOLO, Fit, Match, Support
+from dsgen.families.match import UNSUPPORTED, Fit, Match, Support
 from dsgen.options import Task
+from dsgen.sidecars.training import YOLO
 
 DECLARED = "declared"
 _MOST_LANDMARKS = 14  # more points are a body's
@@ -71,7 +72,10 @@ class _Table(NamedTuple):
 
 def fit(head: Head, clues: Clues) -> Boxes | None:
     """None where the outputs have other shapes."""
-    outputs = clues.named(*head.outputs) if head.outputs else clues.outputs
+    # A pooled copy of a heat map only serves to find its peaks, for which NMS stands in.
+    outputs = clues.named(*head.outputs) or [
+        output for output in clues.outputs if clues.last_op(output.name) != "MaxPool"
+    ]
     if not outputs or len(outputs) not in (len(head.columns) * n for n in (1, len(head.strides))):
         return None
     for blocks in _blocks(head, clues, outputs):
@@ -107,7 +111,7 @@ def _blocks(
 def _grid(head: Head, clues: Clues, level: int, rounded: Callable[[float], int]) -> Grid:
     stride, size = head.strides[level], (clues.width, clues.height)
     width, height = (rounded(side / stride) for side in size)
-    unit = {"blazeface": Anchor(1, 1), "fastestdet": Anchor(*size)}
+    unit = {"blazeface": Anchor(1, 1), "fastestdet": Anchor(*size), "radius": Anchor(*size)}
     rows = head.rows_per_cell[level % len(head.rows_per_cell)] * head.count("box", "centre")
     plain = (unit.get(head.coding, Anchor(stride, stride)),) * rows
     anchors: list[Pair] = []

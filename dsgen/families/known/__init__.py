@@ -12,6 +12,7 @@ from dsgen.families.known import (
     ssd,
     tao,
     text,
+    top_down,
     ultralytics,
 )
 
@@ -33,6 +34,7 @@ READERS = {
     ssd.read_tf_ssd: ("tf-ssd",),
     tao.read: ("detectnet", "tao-nms", "mask-rcnn"),
     segmentation.read: ("segmentation",),
+    top_down.read: ("heat-maps", "simcc", "posenet", "movenet"),
     text.read: ("ctc", "ppocr", "lprnet", "slots"),
     classifier.read: ("classifier", "multi-label", "embedder"),
 }

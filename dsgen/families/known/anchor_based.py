@@ -19,8 +19,9 @@ from dsgen.errors import DsgenError
 from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.declared.matches import as_matches
-from dsgen.families.match import UNIT_RANGE, UNSUPPORTED, YOLO, Fit, Match, Support, strongest
+from dsgen.families.match import UNSUPPORTED, Fit, Match, Support, strongest
 from dsgen.options import Task
+from dsgen.sidecars.training import UNIT_RANGE, YOLO
 
 _MARKED = {
     14: ("yolov5-face", 1),

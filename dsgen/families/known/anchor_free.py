@@ -7,17 +7,9 @@ from dsgen.decision import Decision
 from dsgen.decoding.meanings import Boxes, Level
 from dsgen.families import values
 from dsgen.families.clues import Clues
-from dsgen.families.match import (
-    IMAGENET,
-    UNSUPPORTED,
-    YOLO,
-    Fit,
-    Match,
-    Training,
-    padded,
-    strongest,
-)
+from dsgen.families.match import UNSUPPORTED, Fit, Match, strongest
 from dsgen.families.nms_cut import CUT_BOXES
+from dsgen.sidecars.training import IMAGENET, YOLO, Training, padded
 
 _YOLOX = Training(scale=1.0, color="bgr", resize="letterbox-top-left")
 _CONSTANTS = ("", "Constant", "ConstantOfShape", "Expand", "Tile")

@@ -7,18 +7,8 @@ from dataclasses import replace
 from dsgen.decoding.meanings import Activation, ClassScores, Columns, Output, Tensors
 from dsgen.families import values
 from dsgen.families.clues import Clues
-from dsgen.families.match import (
-    IMAGENET,
-    SIGNED_RANGE,
-    UNIT_RANGE,
-    UNSUPPORTED,
-    Fit,
-    Match,
-    Support,
-    Training,
-    padded,
-    strongest,
-)
+from dsgen.families.match import UNSUPPORTED, Fit, Match, Support, strongest
+from dsgen.sidecars.training import IMAGENET, SIGNED_RANGE, UNIT_RANGE, Training, padded
 
 UNALIGNED = "a face embedder wants aligned crops; behind a parent with five landmarks it gets them"
 _EMBEDDING_NAME = re.compile("embed|feat|pooler|descriptor|reid|^fc1$", re.IGNORECASE)
@@ -47,9 +37,10 @@ def read(clues: Clues) -> Iterator[Match]:
     if vectors:
         heads = tuple((o, missing_activation(clues, o.table(o.size))) for o in vectors)
         classes = sum(output.size for output in vectors)
-        meaning = ClassScores(heads)
+        is_pair = classes == 1 and clues.graph is not None and clues.has_labels_for(2)
+        meaning, classes = ClassScores(heads, is_pair=is_pair), classes + is_pair
         match = Match("classifier", "classification", as_classes, meaning, classes, training, True)
-        if len(vectors) == 1 and classes > 1:
+        if len(vectors) == 1 and vectors[0].size > 1:
             each = ((vectors[0], "sigmoid" if heads[0][1] == "softmax" else heads[0][1]),)
             several = replace(match, family="multi-label", meaning=ClassScores(each, True))
             if heads[0][1] == "sigmoid" or clues.last_op(vectors[0].name) == "Sigmoid":
@@ -80,7 +71,7 @@ def missing_activation(clues: Clues, scores: Columns) -> Activation | None:
     is_spelt_out = last and last.op in ("Div", "Exp", "Concat", "ReduceMean")
     if is_spelt_out and clues.tail_has(name, "Exp", "Softmax", "Sigmoid"):
         return needed if values.are_logits(clues, scores) else "none"
-    if clues.evidence.side_files.config.get("problem_type") == "multi_label_classification":
+    if any(stated.family == "multi-label" for stated in clues.descriptions):
         return "sigmoid"
     return needed
 
@@ -93,6 +84,7 @@ def _weigh(clues: Clues, vectors: list[Output]) -> tuple[Support, Support]:
         (stated and stated.task == "classification", Fit.METADATA, "Ultralytics metadata"),
         (clues.options.labels, Fit.METADATA, "class names were given"),
         (clues.has_labels_for(sizes), Fit.GRAPH, f"there are {sizes} class names"),
+        (sizes == 1 and clues.has_labels_for(2), Fit.GRAPH, "one score, and two class names"),
     )
     weakest = min((_as_classes(clues, o) for o in vectors), key=lambda support: support.fit)
     as_classes = max(as_classes, weakest, key=lambda support: support.fit)

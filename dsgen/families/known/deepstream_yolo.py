@@ -6,7 +6,8 @@ from dataclasses import replace
 from dsgen.decoding.meanings import BoxCoding, Boxes, BoxMasks, Keypoints, Level, Output
 from dsgen.families import values
 from dsgen.families.clues import Clues
-from dsgen.families.match import UNIT_RANGE, YOLO, Fit, Match, Support, strongest
+from dsgen.families.match import Fit, Match, Support, strongest
+from dsgen.sidecars.training import UNIT_RANGE, YOLO
 
 _FAMILY = "deepstream-yolo"
 _CENTRED = (

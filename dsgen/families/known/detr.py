@@ -6,14 +6,9 @@ from dataclasses import replace
 from dsgen.decoding.meanings import Boxes, Columns, Level, Output
 from dsgen.families import values
 from dsgen.families.clues import Clues
-from dsgen.families.match import IMAGENET, UNIT_RANGE, Fit, Match, Support, strongest
+from dsgen.families.match import Fit, Match, Support, strongest
+from dsgen.sidecars.training import IMAGENET, UNIT_RANGE
 
-_SOFTMAX_TYPES = ("detr", "yolos", "table-transformer")
-_UNIT_RANGE_TYPES = ("rt_detr", "rt_detr_v2", "d_fine")
-_SIGMOID_TYPES = (
-    *("conditional_detr", "deformable_detr", "dab-detr", "deta", "lw_detr", "rf_detr"),
-    *_UNIT_RANGE_TYPES,
-)
 _STOCK_SIGMOID = "NvDsInferParseCustomRTDETRTAO"
 
 
@@ -30,9 +25,7 @@ def read_detr(clues: Clues) -> Iterator[Match]:
     in_graph = ends in (("Sigmoid", "Add"), ("Sigmoid", "Gemm"), ("Sigmoid", "MatMul"))
     is_detr = bool(named or in_graph) and not clues.named("dets", "labels")
     sigmoid = Boxes((Level(boxes, logits),), "cxcywh", True, "sigmoid", needs_nms=False)
-    model_type = clues.evidence.side_files.config.get("model_type")
-    is_real_time = model_type in _UNIT_RANGE_TYPES or (model_type is None and logits.count == 80)
-    training = UNIT_RANGE if is_real_time else IMAGENET
+    training = UNIT_RANGE if logits.count == 80 else IMAGENET  # RT-DETR's count
     support = _detr_support(clues, logits, is_detr, softmax=False)
     match = Match("detr-sigmoid", "detection", support, sigmoid, logits.count, training, True, 0.5)
     yield replace(match, stock=_STOCK_SIGMOID)
@@ -48,17 +41,11 @@ def read_detr(clues: Clues) -> Iterator[Match]:
 
 
 def _detr_support(clues: Clues, logits: Columns, is_detr: bool, softmax: bool) -> Support:
-    config = clues.evidence.side_files.config
-    model_type = config.get("model_type")
-    stated = None
-    if model_type in _SOFTMAX_TYPES + _SIGMOID_TYPES:
-        stated = model_type in _SOFTMAX_TYPES or config.get("use_focal_loss") is False
     classes = logits.count - softmax
     # Deformable attention came with the focal loss, and so with the sigmoid.
     is_deformable = not softmax and clues.uses("GridSample")
     is_coco = classes == 91 or (classes == 80 and not softmax)
     support = strongest(
-        (stated == softmax, Fit.SIDE_FILE, f"config.json's model_type is {model_type}"),
         (clues.has_labels_for(classes), Fit.GRAPH, f"a DETR's outputs, and {classes} class names"),
         (is_deformable, Fit.NAMES, "a DETR's outputs, and deformable attention"),
         (is_coco, Fit.NAMES, "a DETR's outputs, with COCO's class count"),
@@ -87,10 +74,43 @@ def read_rf_detr(clues: Clues) -> Iterator[Match]:
 
 def read_rtdetr(clues: Clues) -> Iterator[Match]:
     """RT-DETR as Ultralytics exports it, and as its authors and D-FINE's do."""
+    lists = sorted(clues.outputs, key=lambda output: (output.size, output.is_float))
+    lists = [output for output in lists if output.size > 1]  # without Paddle's count
+    if len(lists) == 1 and lists[0].dims[1:] == (6,):
+        yield from _in_pixels(clues, lists[0].table(6))
     if (output := clues.only_matrix) and output.shape[1] >= 5 and output.is_float:
         yield _ultralytics(clues, output)
     elif outputs := clues.named("labels", "boxes", "scores"):
         yield from _original(clues, *outputs)
+    elif len(clues.outputs) == len(lists) == 3 and not lists[0].is_float:
+        for match in _original(clues, lists[0], lists[2], lists[1]):
+            support = Support(Fit.GUESS, "a class, a box and a score in each row")
+            yield _as_list(clues, replace(match, support=support))
+
+
+def _as_list(clues: Clues, match: Match) -> Match:
+    """Other detectors list their best boxes too. They need NMS, and may want another input."""
+    if clues.uses("GridSample") or not isinstance(match.meaning, Boxes):
+        return match
+    return replace(match, meaning=replace(match.meaning, needs_nms=True), is_generic=True)
+
+
+def _in_pixels(clues: Clues, table: Columns) -> Iterator[Match]:
+    """Finished rows, as Paddle and DEIM's ports give them. A run shows which column is which."""
+    kinds = values.column_kinds(clues, table, is_list=True) or ""
+    is_detr = clues.uses("GridSample")
+    if sorted(kinds.replace("pppp", "b")) == ["b", "i", "s"] and (is_detr or kinds != "ppppsi"):
+        box, score, number = map(kinds.index, "psi")
+        level = Level(
+            table[box : box + 4], table[score : score + 1], None, table[number : number + 1]
+        )
+        support = Support(
+            Fit.SIDE_FILE, "a box in pixels, a score and a class in each row", "graph"
+        )
+        meaning = Boxes((level,), "xyxy", needs_nms=False)
+        classes = clues.classes_before_choice(table.output.name)
+        match = Match("rtdetr", "detection", support, meaning, classes, UNIT_RANGE, threshold=0.5)
+        yield _as_list(clues, match)
 
 
 def _ultralytics(clues: Clues, output: Output) -> Match:

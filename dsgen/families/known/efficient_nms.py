@@ -8,9 +8,10 @@ from dsgen.decoding.meanings import Boxes, Level, Output
 from dsgen.families import values
 from dsgen.families.box_format import is_tensorflows
 from dsgen.families.clues import Clues
-from dsgen.families.match import IMAGENET, PIXELS, UNSUPPORTED, YOLO, Fit, Match, Support, Training
+from dsgen.families.match import UNSUPPORTED, Fit, Match, Support
 from dsgen.families.nms_cut import CUT_BOXES, CUT_KEY, CUT_SCORES
 from dsgen.sidecars.label_files import literal
+from dsgen.sidecars.training import IMAGENET, PIXELS, YOLO, Training
 
 _EFFICIENTDET = Training(scale=1.0, resize="letterbox-top-left")
 _ID_NAME = re.compile("class|label|_3$", re.IGNORECASE)

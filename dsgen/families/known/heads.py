@@ -3,110 +3,29 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from dsgen.decoding.meanings import Boxes, Keypoints
+from dsgen.decoding.meanings import Boxes
 from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.declared.keys import read_head
 from dsgen.families.declared.matches import as_matches, fit
+from dsgen.families.known import supports
 from dsgen.families.known.anchor_based import P6, V5, with_anchors
-from dsgen.families.match import (
+from dsgen.families.match import UNSUPPORTED, Match, Support
+from dsgen.sidecars.default_names import VOC
+from dsgen.sidecars.training import (
+    BGR_IMAGENET,
     CAFFE,
     IMAGENET,
     PIXELS,
     SIGNED_RANGE,
     UNIT_RANGE,
     YOLO,
-    Fit,
-    Match,
-    Support,
     Training,
     padded,
-    strongest,
 )
 
-_NEVER = Support(Fit.FLAG_ONLY, "")
-"""Not even a flag chooses it, since another reading of the family is meant."""
 _FACE = ("face",)
 _SSD_FACE = ("background", "face")
-
-
-# What speaks for a described head that fits a model's shapes.
-def _shapes(clues: Clues, boxes: Boxes) -> Support:
-    return Support(Fit.SHAPES, "the count and the shapes of its outputs")
-
-
-def _undecoded(clues: Clues, boxes: Boxes) -> Support:
-    """An SSD that decodes its boxes has the same shapes."""
-    are_corners = values.are_corners(clues, boxes.levels[0].boxes)
-    if are_corners is None:
-        return _shapes(clues, boxes)
-    return strongest((not are_corners, Fit.GRAPH, "one row for each prior, with raw offsets"))
-
-
-def _paddle(clues: Clues, boxes: Boxes) -> Support:
-    return strongest((clues.is_from("paddle"), Fit.GRAPH, "a Paddle export with four strides"))
-
-
-def _depthwise(clues: Clues, boxes: Boxes) -> Support:
-    """YOLOv4-tiny has the same outputs, and plain convolutions."""
-    grouped = clues.count("Conv", lambda attrs: attrs.get("group", 1) > 1)
-    return strongest((grouped > 8, Fit.GRAPH, "two raw heads on depthwise convolutions"))
-
-
-def _fastest(clues: Clues, boxes: Boxes) -> Support:
-    name = boxes.levels[0].scores.output.name
-    ends_so = clues.tail_has(name, "Softmax") and clues.tail_has(name, "Sigmoid")
-    return strongest((ends_so, Fit.GRAPH, "a Sigmoid for objectness, and a Softmax for classes"))
-
-
-def _nanodet(clues: Clues, boxes: Boxes) -> Support:
-    if len(clues.outputs) > 1:
-        return _shapes(clues, boxes)
-    name = clues.outputs[0].name
-    splits = clues.tail_has(name, "Split", "Slice") and clues.tail_has(name, "Sigmoid")
-    is_bare = splits and not clues.tail_has(name, "Add", "Sub", "Mul", "Exp")
-    return strongest(
-        (is_bare, Fit.GRAPH, "one row a cell, of class scores and raw bins"),
-        (clues.input_name == "data", Fit.NAMES, "NanoDet's names and shape"),
-        (boxes.levels[0].scores.count == 80, Fit.SHAPES, "one row a cell, of 80 + 32 values"),
-    )
-
-
-def _joined_as_described(clues: Clues, boxes: Boxes) -> Support:
-    """Only the last Concat shows where YOLOv8's bins, classes and keypoints part."""
-    level = boxes.levels[0]
-    if level.boxes.output != level.scores.output:
-        return _shapes(clues, boxes)
-    widths = tuple(part.count for part in (level.boxes, level.scores, level.extras) if part)
-    if clues.joined_widths(level.boxes.output.name) == widths:
-        return Support(Fit.GRAPH, "convolutions for 64 box bins and for the classes")
-    if len(clues.outputs) == 1:
-        return _NEVER
-    return strongest((widths == (64, 80), Fit.SHAPES, "64 + 80 values for each stride"))
-
-
-def _raw_landmarks(clues: Clues, boxes: Boxes) -> Support:
-    """The logits of many classes lie well below 0, and the offsets of landmarks around it."""
-    assert isinstance(boxes.extras, Keypoints)
-    if not all(level.extras for level in boxes.levels) or len(clues.outputs) == 1:
-        return _NEVER
-    means = [values.mean(clues, level.extras) for level in boxes.levels if level.extras]
-    are_offsets = all(mean is not None and mean > -1 for mean in means)
-    are_offsets &= all(values.are_logits(clues, lv.extras) for lv in boxes.levels if lv.extras)
-    classes = boxes.levels[0].scores.count
-    return strongest(
-        (are_offsets and classes <= 2, Fit.GRAPH, "raw heads with columns that are no logits"),
-        (clues.label_count == classes, Fit.GRAPH, "raw heads with more columns than class names"),
-        # Five points and one class are as many columns as four points and three classes.
-        (clues.options.family and classes <= 2, Fit.FALLBACK, "the published count of classes"),
-    )
-
-
-def _undecoded_rows(clues: Clues, boxes: Boxes) -> Support:
-    """YOLOv5's grids joined into one output, but without the decoding."""
-    if len(clues.outputs) > 1 or not values.are_offsets(clues, boxes.levels[0]):
-        return _NEVER
-    return Support(Fit.GRAPH, "three rows a cell, with boxes that are not decoded")
 
 
 @dataclass(frozen=True)
@@ -119,7 +38,7 @@ class Known:
     threshold: float = 0.25
     iou: float = 0.45
     names: tuple[str, ...] = ()
-    support: Callable[[Clues, Boxes], Support] = _shapes
+    support: Callable[[Clues, Boxes], Support] = supports.shapes
     is_generic: bool = False
 
     def forms(self, *columns: str, **keys: str) -> list["Known"]:
@@ -132,7 +51,6 @@ def _sizes(flat: tuple[int, ...]) -> str:
 
 
 _BGR_PIXELS = replace(PIXELS, color="bgr")
-_BGR_IMAGENET = replace(IMAGENET, mean=IMAGENET.mean[::-1], std=IMAGENET.std[::-1], color="bgr")
 _PRIORS = {"coding": "priors", "background": "first"}
 _SLIM = {"strides": "8 16 32 64", "anchors": "10 16 24 | 32 48 | 64 96 | 128 192 256"}
 _RETINA = {**_PRIORS, "strides": "8 16 32"}
@@ -154,8 +72,8 @@ _SCRFD = Known(
     "scrfd", {"coding": "distances"}, padded(Training(1, (127.5,), (128,))), 0.5, 0.4, _FACE
 )
 _SCRFD_FORMS = "scores 1 | box", "scores 1 | box | landmarks"
-_RETINAFACE = Known("retinaface", _RETINA, padded(CAFFE), 0.5, 0.4, _SSD_FACE, _undecoded)
-_NANODET = Known("nanodet", {"coding": "bins"}, _BGR_IMAGENET, 0.35, 0.6, support=_nanodet)
+_RETINAFACE = Known("retinaface", _RETINA, padded(CAFFE), 0.5, 0.4, _SSD_FACE, supports.undecoded)
+_NANODET = Known("nanodet", {"coding": "bins"}, BGR_IMAGENET, 0.35, 0.6, support=supports.nanodet)
 _NANODET_FORMS = "scores, box 32", "scores | box 32"
 _PICODET = Known("picodet", {"strides": "8 16 32 64"}, IMAGENET, 0.4, 0.5)
 _BLAZEFACE = Known(
@@ -166,6 +84,21 @@ _BLAZEFACE = Known(
     0.3,
     _FACE,
 )
+_CENTERNET = Known(
+    "centernet",
+    {"strides": "4", "activation": "sigmoid"},
+    padded(Training(1 / 255, (0.408, 0.447, 0.470), (0.289, 0.274, 0.278), "bgr")), 0.3, 0.3,
+)  # fmt: skip
+_V2 = {
+    "coding": "yolov4",
+    "strides": "32",
+    "activation": "softmax",
+    "objectness_activation": "sigmoid",
+}
+_YOLOV2 = Known("yolov2", _V2, UNIT_RANGE, support=supports.few_objects, is_generic=True)
+_V2_COCO = "18.33x21.68 59.98x66 106.83x175.18 252.25x112.89 312.66x293.38"  # Custom Vision's too
+_V2_TINY_VOC = "34.56x38.08 109.44x141.12 212.16x364.16 301.44x163.52 531.84x336.64"
+_CORNERS = {"coding": "xyxy", "strides": "8 16 32"}
 _BLAZE_FORM = "box, landmarks 6 | scores 1"
 
 HEADS = (
@@ -197,7 +130,7 @@ HEADS = (
     *Known(
         "ultraface-raw",
         {**_PRIORS, **_SLIM, "spread": "yes"},
-        Training(1, (127,), (128,)), 0.6, 0.3, _SSD_FACE, _undecoded,
+        Training(1, (127,), (128,)), 0.6, 0.3, _SSD_FACE, supports.undecoded,
     ).forms("scores | box"),
     *_BLAZEFACE.forms(_BLAZE_FORM, strides="8 16", rows_per_cell="2 6"),
     *_BLAZEFACE.forms(_BLAZE_FORM, strides="16 32", rows_per_cell="2 6"),
@@ -208,24 +141,32 @@ HEADS = (
     *Known(
         "centerface", {"coding": "centerface", "strides": "4"}, padded(PIXELS), 0.35, 0.3, _FACE
     ).forms("scores 1 | size | centre | landmarks"),
-    *Known(
-        "centernet",
-        {"coding": "centernet", "strides": "4", "activation": "sigmoid"},
-        padded(Training(1 / 255, (0.408, 0.447, 0.470), (0.289, 0.274, 0.278), "bgr")), 0.3, 0.3,
-    ).forms("scores | size | centre"),
+    *_CENTERNET.forms("scores | size | centre", coding="centernet"),
+    *replace(_CENTERNET, support=supports.centres).forms("scores | box 2", coding="sizes"),
+    *Known("openseeface", {"strides": "4"}, IMAGENET, 0.6, 0.3, _FACE, supports.centres).forms(
+        "scores 1, box 1", coding="radius"
+    ),
+    *replace(_YOLOV2, names=VOC[1:]).forms("box, objectness, scores 20", anchors=_V2_TINY_VOC),
+    *_YOLOV2.forms("box, objectness, scores", anchors=_V2_COCO),
     *_NANODET.forms(_NANODET_FORMS[0], strides="8 16 32 64"),
-    *replace(_NANODET, training=padded(_BGR_IMAGENET)).forms(
+    *replace(_NANODET, training=padded(BGR_IMAGENET)).forms(
         *_NANODET_FORMS, strides="8 16 32", shift="0.5"
     ),
     *_PICODET.forms(_NANODET_FORMS[1], coding="bins", shift="0.5"),
-    *replace(_PICODET, support=_paddle).forms("box | scores", coding="xyxy"),
+    *replace(_PICODET, support=supports.paddle).forms("box | scores", "box, scores", coding="xyxy"),
+    *Known(
+        "pp-yoloe", _CORNERS, UNIT_RANGE, 0.4, 0.7, support=supports.paddle, is_generic=True
+    ).forms("box | scores", "box, scores"),
+    *Known("rtmdet", _CORNERS, padded(BGR_IMAGENET), support=lambda *_: UNSUPPORTED).forms(
+        "box, scores"
+    ),
     *Known(
         "yolo-fastest",
         {
             **_V5, "coding": "yolov4", "strides": "16 32",
             "anchors": "12x18 37x49 52x132 | 115x73 119x199 242x238",
         },
-        UNIT_RANGE, 0.3, support=_depthwise,
+        UNIT_RANGE, 0.3, support=supports.depthwise,
     ).forms("box, objectness, scores"),
     *Known(
         "yolo-fastestv2",
@@ -233,7 +174,7 @@ HEADS = (
             "coding": "yolov5-activated", "strides": "16 32",
             "anchors": _FASTEST_V2_SIZES,
         },
-        replace(UNIT_RANGE, color="bgr"), 0.3, 0.4, support=_fastest,
+        replace(UNIT_RANGE, color="bgr"), 0.3, 0.4, support=supports.fastest,
     ).forms(", ".join(_FASTEST_V2)),
     *Known(
         "yolo-fastestv2",
@@ -247,32 +188,32 @@ HEADS = (
     *Known(
         "fastestdet",
         {"coding": "fastestdet", "strides": "16", "objectness_weight": "0.6"},
-        replace(UNIT_RANGE, color="bgr"), 0.65, support=_fastest,
+        replace(UNIT_RANGE, color="bgr"), 0.65, support=supports.fastest,
     ).forms("objectness, box, scores"),
-    *Known("yolov8", _V8, YOLO, support=_joined_as_described).forms(
+    *Known("yolov8", _V8, YOLO, support=supports.joined_as_described).forms(
         "box 64, scores", "box 64 | scores", "box 64 | scores | skip 1"
     ),
-    *Known("yolov8-face", _V8, YOLO, names=_FACE, support=_joined_as_described).forms(
+    *Known("yolov8-face", _V8, YOLO, names=_FACE, support=supports.joined_as_described).forms(
         "box 64, scores 1, keypoints 5", "box 64 | scores 1 | keypoints 5", landmarks="yolov8"
     ),
-    *Known("yolov8", _V8, YOLO, support=_joined_as_described).forms(
+    *Known("yolov8", _V8, YOLO, support=supports.joined_as_described).forms(
         "box 64, scores 1, keypoints 17", "box 64, scores, keypoints",
         "box 64 | scores | keypoints 17", landmarks="yolov8",
     ),
-    *Known("yolov5-face", _V5, YOLO, names=_FACE, support=_raw_landmarks).forms(
+    *Known("yolov5-face", _V5, YOLO, names=_FACE, support=supports.raw_landmarks).forms(
         *_V5_MARKS, anchors=_V5_FACE
     ),
-    *Known("yolov5-face", _V5, YOLO, names=_FACE, support=_raw_landmarks).forms(
+    *Known("yolov5-face", _V5, YOLO, names=_FACE, support=supports.raw_landmarks).forms(
         _V5_MARKS[0], strides="8 16 32 64", anchors=_V5_FACE_P6
     ),
-    *Known("yolov7-face", _V5, YOLO, names=_FACE, support=_raw_landmarks).forms(
+    *Known("yolov7-face", _V5, YOLO, names=_FACE, support=supports.raw_landmarks).forms(
         *_V7_MARKS, anchors=_V7_FACE, landmarks="offsets"
     ),
-    *Known("yolov7-face", _V5, YOLO, support=_raw_landmarks).forms(
+    *Known("yolov7-face", _V5, YOLO, support=supports.raw_landmarks).forms(
         "box, objectness, scores 1, keypoints 17",
         strides="8 16 32 64", anchors=_sizes(P6), landmarks="offsets",
     ),
-    *Known("yolov5", {**_V5, "anchors": _sizes(V5)}, YOLO, support=_undecoded_rows).forms(
+    *Known("yolov5", {**_V5, "anchors": _sizes(V5)}, YOLO, support=supports.undecoded_rows).forms(
         "box, objectness, scores"
     ),
 )  # fmt: skip
@@ -281,13 +222,19 @@ _PARSED = [(known, read_head(known.keys)) for known in HEADS]
 
 
 def read(clues: Clues) -> Iterator[Match]:
+    if not all(output.is_float for output in clues.outputs):  # class ids, which none of these has
+        return
     seen = set()
     for known, head in _PARSED:
-        if not (boxes := fit(head, clues)) or boxes in seen:
+        if not (boxes := fit(head, clues)):
             continue
-        seen.add(boxes)
+        # Of a family's forms that read the same columns, the first counts.
+        key = known.family, tuple(replace(level, grids=()) for level in boxes.levels)
+        if key in seen:
+            continue
+        seen.add(key)
         support = known.support(clues, boxes)
-        if support is _NEVER:
+        if support is supports.NEVER:
             continue
         match = Match(
             known.family,
@@ -310,6 +257,13 @@ def _as_exported(clues: Clues, boxes: Boxes) -> Boxes:
     levels = boxes.levels
     if values.are_logits(clues, levels[0].scores) is None:
         return boxes
+    first = levels[0]
+    if boxes.coding == "yolov4" and first.objectness and values.are_logits(clues, first.objectness):
+        return boxes  # the logit of an only class is never trained, and may lie anywhere
+    if first.sizes and boxes.coding == "centernet":  # offsets stay within a cell, and sizes do not
+        small = [values.share_below(clues, part, 1.2) for part in (first.boxes, first.sizes)]
+        swapped = replace(first, boxes=first.sizes, sizes=first.boxes)
+        boxes = replace(boxes, levels=(swapped,)) if small[0] < small[1] else boxes
     if not any(values.are_logits(clues, level.scores) for level in levels):
         boxes = replace(boxes, activation="none")
     elif boxes.activation == "none":

@@ -1,44 +1,98 @@
 """Semantic segmentation: scores for each pixel and class, or a map of class ids."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dsgen.decoding.meanings import ClassMap, Output
 from dsgen.deepstream.parsers import CLASS_ID_PARSER
 from dsgen.errors import DsgenError
+from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.known.classifier import missing_activation
-from dsgen.families.match import IMAGENET, UNSUPPORTED, Fit, Match, Support, strongest
+from dsgen.families.match import UNSUPPORTED, Fit, Match, Support, strongest
+from dsgen.model.ops import WEIGHTED
+from dsgen.sidecars.training import IMAGENET, UNIT_RANGE
 
-_NAME = re.compile("seg|mask|logit|softmax|argmax|^out$", re.IGNORECASE)
+_NAME = re.compile("seg|mask|matte|alpha|logit|softmax|argmax|^out$", re.IGNORECASE)
 _MOST_CLASSES = 256
 _COCO_KEYPOINTS = 17
 
 
 def read(clues: Clues) -> Iterator[Match]:
-    output = clues.by_name.get("out", clues.outputs[0])
-    holds_ids = not output.is_float or clues.last_op(output.name) == "ArgMax"
-    match = _label_map(clues, output) if holds_ids else _scores(clues, output)
-    if match is None:
+    main, *heads = _heads(clues)
+    holds_ids = not main.is_float or clues.last_op(main.name) == "ArgMax"
+    match = _label_map(clues, main) if holds_ids else _scores(clues, main)
+    if match is None or not isinstance(meaning := match.meaning, ClassMap):
         return
-    # Further outputs of the same shape are auxiliary heads, unless nothing else is known either.
-    alike = all(other.shape == output.shape for other in clues.outputs)
-    is_alone = len(clues.outputs) == 1 or (alike and match.support.fit > Fit.GUESS)
-    yield match if is_alone else replace(match, support=UNSUPPORTED)
+    rest = [output for output in clues.outputs if output is not main]
+    if anomaly := _anomaly(clues, match, meaning, rest):
+        yield anomaly
+        return
+    # Detectors have maps of one size too, but coarse ones.
+    is_alike = all(other.shape == main.shape for other in rest) and match.support.fit > Fit.GUESS
+    if rest and not is_alike:
+        is_fine = 2 * meaning.height >= clues.height and all(map(clues.planes, rest))
+        fit = min(match.support.fit, Fit.GUESS if is_fine else Fit.FLAG_ONLY)
+        match = replace(match, support=replace(match.support, fit=fit))
+    further = (found.meaning for head in heads if (found := _scores(clues, head)))
+    match = _with_others(match, meaning, [m for m in further if isinstance(m, ClassMap)])
+    if left := [output.name for output in rest if output not in heads and clues.graph]:
+        note = f"output '{main.name}' is the result; left out as side outputs: {', '.join(left)}"
+        match = replace(match, notes=(*match.notes, note))
+    yield match
+    if clues.options.family and meaning.activation == "softmax":
+        each = replace(meaning, activation="sigmoid", is_independent=True)
+        yield replace(match, family="multi-label", support=UNSUPPORTED, meaning=each)
+
+
+def _heads(clues: Clues) -> list[Output]:
+    """The result has the most layers behind it. A side output has few that are its own."""
+    if clues.graph is None or len(clues.outputs) == 1:
+        return [clues.by_name.get("out", clues.outputs[0])]
+    sizes = {o: found.size for o in clues.outputs if (found := clues.planes(o)) and o.is_float}
+    layers = {o: {n for n in clues.graph.upstream([o.name]) if n.op in WEIGHTED} for o in sizes}
+    main = max(layers, key=lambda o: (sizes[o], len(layers[o])), default=clues.outputs[0])
+    return [
+        output
+        for output, own in layers.items()
+        if sizes[output] == sizes[main]
+        and (output is main or 2 * len(own - layers[main]) >= max(1, len(layers[main] - own)))
+    ] or [main]
+
+
+def _with_others(match: Match, meaning: ClassMap, others: Sequence[ClassMap]) -> Match:
+    """nvinfer has one class map."""
+    notes = (f"output '{other.output.name}' is attached as a tensor" for other in others)
+    return replace(match, meaning=replace(meaning, others=tuple(others)), notes=tuple(notes))
+
+
+def _anomaly(clues: Clues, match: Match, meaning: ClassMap, rest: list[Output]) -> Match | None:
+    """A map of distances needs a threshold: that of a side file, or of the graph's own mask."""
+    if match.classes != 1 or clues.graph is None:
+        return None
+    stated = next((each for each in clues.describing(match) if each.anomaly), None)
+    made = (clues.maker(output.name) for output in rest if output.size == meaning.output.size)
+    limit = next((clues.constant(n.input(1)) for n in made if n and n.op == "Greater"), None)
+    of_map, of_score = stated.anomaly if stated else (None, None)
+    scores = [
+        ClassMap(output, 1, 1, "planes", limits=of_score)
+        for output in rest
+        if output.size == 1 and output.is_float
+    ]
+    if stated:
+        match = replace(match, support=Support(Fit.SIDE_FILE, stated.where))
+    elif limit is not None and scores:
+        support = Support(Fit.GRAPH, "a map, its mask and a score")
+        match = replace(match, support=support).with_limits(float(limit.flat[0]), None)
+    else:
+        return None
+    match = replace(match, training=UNIT_RANGE, names=("anomaly",))
+    return _with_others(match, replace(meaning, activation="none", limits=of_map), scores)
 
 
 def _match(support: Support, meaning: ClassMap, classes: int | None) -> Match:
-    return Match("segmentation", "segmentation", support, meaning, classes, IMAGENET, True)
-
-
-def _stride(clues: Clues, height: int, width: int) -> int | None:
-    """Backbones round odd sizes either way, and unpadded convolutions trim a thin border."""
-    for stride in (1, 2, 4, 8, 16, 32):
-        sides = ((height, clues.height / stride), (width, clues.width / stride))
-        if all(abs(side - exact) < max(1, 0.02 * exact) for side, exact in sides):
-            return stride
-    return None
+    return Match("segmentation", "segmentation", support, meaning, classes, IMAGENET, True, 0.5)
 
 
 def _is_stated(clues: Clues) -> bool:
@@ -46,7 +100,7 @@ def _is_stated(clues: Clues) -> bool:
 
 
 def _label_map(clues: Clues, output: Output) -> Match | None:
-    if len(output.dims) != 2 or not _stride(clues, *output.dims):
+    if len(output.dims) != 2 or not (found := clues.planes(output)) or not found.stride:
         return None
     height, width = output.dims
     support = strongest(
@@ -78,21 +132,20 @@ def _classes_in_graph(clues: Clues, name: str) -> int | None:
 
 
 def _scores(clues: Clues, output: Output) -> Match | None:
-    shape = output.shape if len(output.shape) == 3 else (1,) * (3 - len(output.dims)) + output.dims
-    if len(shape) != 3:
+    if (found := clues.planes(output)) is None:
         return None
-    interleaved = not _stride(clues, *shape[1:]) and _stride(clues, *shape[:2])
-    classes, height, width = (shape[2], *shape[:2]) if interleaved else shape
-    if min(height, width) < 2:
-        return None
-    stride = _stride(clues, height, width)
+    (scores, size, stride), classes = found, found.table.count
     last = clues.maker(output.name, through=("Resize", "Upsample"))
     last_op = last.op if last else ""
     # Pictures, depth maps, heat maps and features have such shapes too.
     is_other = classes in (1, 3) or (classes == _COCO_KEYPOINTS and stride != 1)
     is_other = is_other or classes > _MOST_CLASSES or last_op in ("Relu", "Tanh", "Clip", "MaxPool")
-    is_map = stride is not None and stride <= 8
+    is_map = 0 < stride <= 8
     ends_so = last_op in ("Softmax", "LogSoftmax") or (last_op, classes) == ("Sigmoid", 1)
+    # On noise, masks are mostly empty, where a picture is gray and a depth is above 0.
+    is_empty = is_map and classes <= 3 and last_op in ("Sigmoid", "Conv", "ConvTranspose")
+    limit = 0.1 if last_op == "Sigmoid" else -2
+    is_other = is_other and not (is_empty and values.share_below(clues, scores, limit) > 0.6)
     support = strongest(
         (stride and _is_stated(clues), Fit.METADATA, "Ultralytics metadata"),
         (is_map and ends_so, Fit.GRAPH, f"a {last_op} for each pixel"),
@@ -100,7 +153,7 @@ def _scores(clues: Clues, output: Output) -> Match | None:
         (is_map and _NAME.search(output.name), Fit.NAMES, f"planes named {output.name}"),
         (is_map and not is_other, Fit.GUESS, "planes of scores; --task raw is the other reading"),
     )
-    scores = output.table(classes, inner=1 if interleaved else height * width)
     step = missing_activation(clues, scores)
-    meaning = ClassMap(output, height, width, "interleaved" if interleaved else "planes", step)
+    meaning = ClassMap(output, *size, "planes", step, is_independent=last_op == "Sigmoid")
+    meaning = replace(meaning, layout="interleaved") if scores.inner == 1 else meaning
     return _match(support, meaning, classes)

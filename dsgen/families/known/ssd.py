@@ -7,9 +7,10 @@ from dsgen.decoding.meanings import Activation, Boxes, Level
 from dsgen.deepstream.parsers import BOXES, CLASSES, SCORES, TF_SSD
 from dsgen.families import values
 from dsgen.families.clues import Clues
-from dsgen.families.match import UNIT_RANGE, UNSUPPORTED, Fit, Match, Support, Training, strongest
+from dsgen.families.match import UNSUPPORTED, Fit, Match, Support, strongest
 from dsgen.families.nms_cut import CUT_BOXES
 from dsgen.sidecars.default_names import VOC
+from dsgen.sidecars.training import UNIT_RANGE, Training
 
 _TRAINING = Training(scale=1.0, mean=(127.0,), std=(128.0,))
 

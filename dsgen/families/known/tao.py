@@ -6,7 +6,8 @@ from dataclasses import replace
 from dsgen.decoding.meanings import Boxes, Level, Native
 from dsgen.families.clues import Clues
 from dsgen.families.known.efficient_nms import after_nms, assumed_unit
-from dsgen.families.match import IMAGENET, UNIT_RANGE, Fit, Match, Support, Training
+from dsgen.families.match import Fit, Match, Support
+from dsgen.sidecars.training import IMAGENET, UNIT_RANGE, Training
 
 _CAFFE = Training(1.0, (103.939, 116.779, 123.68), color="bgr", resize="letterbox-top-left")
 _MASK_PARSERS = {

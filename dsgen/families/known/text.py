@@ -9,15 +9,8 @@ from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.known.classifier import missing_activation
 from dsgen.families.labels import BLANK
-from dsgen.families.match import (
-    SIGNED_RANGE,
-    UNIT_RANGE,
-    UNSUPPORTED,
-    Fit,
-    Match,
-    Support,
-    Training,
-)
+from dsgen.families.match import UNSUPPORTED, Fit, Match, Support
+from dsgen.sidecars.training import SIGNED_RANGE, UNIT_RANGE, Training
 
 _PP_OCR = replace(SIGNED_RANGE, color="bgr", resize="letterbox-top-left")
 _LPRNET = Training(1, (127.5,), (128,), "bgr")

@@ -15,9 +15,10 @@ from dsgen.decoding.meanings import (
 )
 from dsgen.families import values
 from dsgen.families.clues import Clues
-from dsgen.families.match import YOLO, Fit, Match, Support, strongest
+from dsgen.families.match import Fit, Match, Support, strongest
 from dsgen.families.nms_cut import CUT_KEY
 from dsgen.options import Task
+from dsgen.sidecars.training import YOLO
 
 _STOCK_ORIENTED = "NvDsInferParseCustomYoloV11OBB"
 _EXPORT_IOU = 0.7
