@@ -43,7 +43,7 @@ def read(stated: Description, config: Settings, processor: Settings) -> Descript
         training=steps.training if is_told else None,
         labels=labels,
         classes=len(labels[0]) if labels else int(config.get("num_classes") or 0),
-        features=config.get("num_features"),
+        features=int(config.get("num_features") or 0),
         task="pose" if kind == "vitpose" else None,
         family="detr" if family and config.get("use_focal_loss") is False else family,
     )
@@ -81,7 +81,7 @@ def _fit(steps: Steps, settings: Settings) -> None:
     edges = size if isinstance(size, dict) else {}
     crop = size_in(settings.get("crop_size")) if settings.get("do_center_crop", True) else None
     # In old files a bare number is the shorter side only beside a crop or a limit.
-    is_edge = type(size) is int and (crop or share or "max_size" in settings)
+    is_edge = isinstance(size, int | float) and (crop or share or "max_size" in settings)
     short = size_in(size if is_edge else edges.get("shortest_edge"))
     if short is None:
         how = settings.get("do_affine_transform")

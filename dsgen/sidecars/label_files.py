@@ -5,6 +5,7 @@ import csv
 import json
 import re
 import warnings
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from dsgen.sidecars.contents import LabelSource, Names
 MAX_FILE_BYTES = 8 << 20
 _FORMATS = "give names one a line, joined by `;`, as a JSON list or map, or as Ultralytics YAML"
 _LIST_KEYS = ("names", "id2label", "label_names", "class_names", "labels", "classes", "categories")
+_MOST_TITLE_LINES = 4
 _MAX_LITERAL = 1 << 21
 _ID = r"[\"']?(?P<id>[0-9]{1,9})[\"']?"
 _SIGN = r"\s*(?:[:,;=|\t]|->|=>)\s*"
@@ -187,9 +189,10 @@ def _plain_readings(text: str) -> tuple[Names, ...]:
 
 
 def _id_and_name_columns(lines: tuple[str, ...]) -> tuple[str, ...]:
-    """A spreadsheet whose header names both may have more columns, and lines of separators."""
-    for separator in ",;\t":
-        header, *rows = (next(csv.reader([line[:1000]], delimiter=separator)) for line in lines)
+    """A spreadsheet whose header names both may have more columns, and a title above it."""
+    for separator, start in product(",;\t", range(min(len(lines), _MOST_TITLE_LINES + 1))):
+        table = (line[:1000] for line in lines[start:] if line != "```")
+        header, *rows = [next(csv.reader([line], delimiter=separator)) for line in table] or [[]]
         places = [
             next((n for n, cell in enumerate(header) if re.fullmatch(word, cell.strip(), re.I)), -1)
             for word in (_ID_WORD, _NAME_WORD)

@@ -63,6 +63,6 @@ def read(stated: Description, document: Settings) -> Description | None:
         inputs=tuple(net["input_map"].values()),
         task=_TASKS.get(after["module"]),
         threshold=threshold if threshold >= _LOWEST_FOR_USE else None,
-        iou=limits.get("nms", {}).get("iou_threshold"),
+        iou=float(limits.get("nms", {}).get("iou_threshold", 0)),
     )
     return after_steps(stated, ((step["type"], step) for step in before["transforms"]), _STEPS)

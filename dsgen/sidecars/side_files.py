@@ -46,7 +46,9 @@ def read_side_files(model_path: Path, options: ModelOptions) -> SideFiles:
                 paths += present.values()
         except ValueError as error:
             notes.append(f"ignored {where}: {error}")
-        except (LookupError, TypeError, AttributeError, ArithmeticError):
+        except KeyError as error:
+            notes.append(f"ignored {where}: it lacks the setting {error}")
+        except (IndexError, TypeError, AttributeError, ArithmeticError):
             notes.append(f"ignored {where}: a setting is missing, or of the wrong kind")
     found = []
     own = (model_path.stem + ending for ending in OWN_LABEL_ENDINGS)

@@ -16,7 +16,7 @@ def size_in(value: object, order: int = 1) -> Size | None:
     if isinstance(value, dict):
         value = value.get("height"), value.get("width")
     sides = value if isinstance(value, list | tuple) else (value, value)
-    texts = [str(side) for side in sides if isinstance(side, int | str)][::order]
+    texts = [str(n).removesuffix(".0") for n in sides if isinstance(n, int | float | str)][::order]
     if len(sides) == len(texts) == 2 and all(t.isdecimal() and len(t) < 9 for t in texts):
         return (int(texts[0]), int(texts[1])) if all(map(int, texts)) else None
     return None

@@ -216,12 +216,27 @@ def test_libreyolos_family_overrules_the_names_of_its_outputs():
 
 
 def test_init_copies_a_side_file_that_has_the_models_name(cli, tmp_path):
-    write_graph(Planted({"y": noise(2)}, "x").graph(), tmp_path / "inference.onnx")
-    beside(tmp_path, *FILES["paddleclas"][:2])
-    made = cli("init", "p", f"doors={tmp_path / 'inference.onnx'}", "--engine", "skip")
+    """PaddleX calls every export and its file `inference`, so one of two gets another name."""
+    models = tmp_path / "a/inference.onnx", tmp_path / "b/inference.onnx"
+    for path, model in zip(models, (DETECTORS["yolov8"][1], Planted({"y": noise(2)})), strict=True):
+        path.parent.mkdir()
+        write_graph(model.graph(), path)
+    beside(tmp_path / "b", *FILES["paddleclas"][:2])
+    made = cli("init", "p", *models, "--engine", "skip")
     assert made.exit_code == 0, made.output
-    (model,) = tmp_path.glob("p/originals/*/*.onnx")
-    assert read_side_files(model, ModelOptions()).found_labels[0].readings == ((("no", "yes"),),)
+    (copy,) = (path for path in tmp_path.glob("p/originals/*/*.onnx") if path.stem != "inference")
+    assert read_side_files(copy, ModelOptions()).found_labels[0].readings == ((("no", "yes"),),)
+
+
+def test_a_title_above_a_table_of_names_is_no_name(tmp_path):
+    (tmp_path / "labels.txt").write_text("Classes of 2024,\n,\nid,name\n0,cat\n1,dog\n")
+    (found,) = read_side_files(tmp_path / "m.onnx", ModelOptions()).found_labels
+    assert found.readings == ((("cat", "dog"),),)
+
+
+def test_a_size_may_be_written_with_a_point(tmp_path):
+    side_files = beside(tmp_path, "pipeline.json", mmdeploy(KEPT | {"size": [160.0, 96.0]}))
+    assert suggest_size({}, side_files).value == (96, 160)
 
 
 def places(value):

@@ -143,9 +143,11 @@ def _scores(clues: Clues, output: Output) -> Match | None:
     is_map = 0 < stride <= 8
     ends_so = last_op in ("Softmax", "LogSoftmax") or (last_op, classes) == ("Sigmoid", 1)
     # On noise, masks are mostly empty, where a picture is gray and a depth is above 0.
-    is_empty = is_map and classes <= 3 and last_op in ("Sigmoid", "Conv", "ConvTranspose")
+    may_be_masks = (
+        is_map and classes <= 3 and not ends_so and last_op in ("Sigmoid", "Conv", "ConvTranspose")
+    )
     limit = 0.1 if last_op == "Sigmoid" else -2
-    is_other = is_other and not (is_empty and values.share_below(clues, scores, limit) > 0.6)
+    is_other = is_other and not (may_be_masks and values.share_below(clues, scores, limit) > 0.6)
     support = strongest(
         (stride and _is_stated(clues), Fit.METADATA, "Ultralytics metadata"),
         (is_map and ends_so, Fit.GRAPH, f"a {last_op} for each pixel"),

@@ -53,12 +53,12 @@ def _heat_maps(clues: Clues) -> Iterator[Match]:
         if counts.count(2 * count) == 1:  # MoveNet has two such outputs, in other units
             peaks = replace(peaks, pitch=(stride, stride), offsets=maps[-1].table)
         yield from _matches(clues, "posenet", support, peaks, SIGNED_RANGE)
-    elif len(maps) == 1 and stride:
-        is_body = count in _BODIES and stride > 1
+    elif len(maps) == 1 and stride > 1:
+        is_body = count in _BODIES
         # Independent masks end in a Sigmoid too, but are seldom so coarse.
         may_be = stride > 2 or clues.last_op(heat.output.name) not in ("Sigmoid", "Softmax")
         may_be = may_be and (is_body or not clues.has_labels_for(count))
-        support = strongest((count == 17 and is_body, Fit.GUESS, "17 planes, as COCO has points"))
+        support = strongest((count == 17, Fit.GUESS, "17 planes, as COCO has points"))
         if may_be and "logit" not in heat.output.name and values.are_peaks(clues, heat):
             reason = "planes near 0 with peaks, as for keypoints; --task raw is the other reading"
             support = Support(Fit.GRAPH, reason, "graph" if is_body else "assumed")
