@@ -35,8 +35,7 @@ def read(clues: Clues) -> Iterator[Match]:
         is_fine = 2 * meaning.height >= clues.height and all(map(clues.planes, rest))
         fit = min(match.support.fit, Fit.GUESS if is_fine else Fit.FLAG_ONLY)
         match = replace(match, support=replace(match.support, fit=fit))
-    further = (found.meaning for head in heads if (found := _scores(clues, head)))
-    match = _with_others(match, meaning, [m for m in further if isinstance(m, ClassMap)])
+    match = _with_others(match, meaning, [_further(clues, head) for head in heads])
     if left := [output.name for output in rest if output not in heads and clues.graph]:
         note = f"output '{main.name}' is the result; left out as side outputs: {', '.join(left)}"
         match = replace(match, notes=(*match.notes, note))
@@ -61,6 +60,14 @@ def _heads(clues: Clues) -> list[Output]:
     ] or [main]
 
 
+def _further(clues: Clues, output: Output) -> ClassMap:
+    """A head that holds no classes, such as a depth, keeps its values."""
+    found = _scores(clues, output)
+    assert found and isinstance(found.meaning, ClassMap)
+    has_classes = found.support.fit > Fit.FLAG_ONLY
+    return found.meaning if has_classes else replace(found.meaning, activation="none")
+
+
 def _with_others(match: Match, meaning: ClassMap, others: Sequence[ClassMap]) -> Match:
     """nvinfer has one class map."""
     notes = (f"output '{other.output.name}' is attached as a tensor" for other in others)
@@ -83,8 +90,8 @@ def _anomaly(clues: Clues, match: Match, meaning: ClassMap, rest: list[Output]) 
     if stated:
         match = replace(match, support=Support(Fit.SIDE_FILE, stated.where))
     elif limit is not None and scores:
-        support = Support(Fit.GRAPH, "a map, its mask and a score")
-        match = replace(match, support=support).with_limits(float(limit.flat[0]), None)
+        match = replace(match, support=Support(Fit.GRAPH, "a map, its mask and a score"))
+        of_map = float(limit.flat[0]), max(1.0, 2 * abs(float(limit.flat[0])))
     else:
         return None
     match = replace(match, training=UNIT_RANGE, names=("anomaly",))
