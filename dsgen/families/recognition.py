@@ -199,7 +199,9 @@ def _as_stated(clues: Clues, match: Match) -> Match:
             fit = Fit.METADATA if stated.origin == "metadata" else Fit.SIDE_FILE
             match = replace(match, support=Support(fit, stated.where))
         if isinstance(match.meaning, Boxes | ClassMap) and (stated.threshold or stated.iou):
-            note = f"thresholds come from {stated.where}, unless a flag gives them"
+            limits = ("--threshold", stated.threshold), ("--iou", stated.iou)
+            told = " and ".join(f"{flag} {value:g}" for flag, value in limits if value)
+            note = f"{stated.where} gives the default of {told}"
             match = replace(match, notes=(*match.notes, note))
             match = match.with_limits(stated.threshold, stated.iou)
     return match
