@@ -126,8 +126,8 @@ def _is_bundle(path: Path) -> bool:
 
 def _built_with(config: InferConfig) -> Mapping[str, Any]:
     """A generated parser's library lies in a folder of its bundle."""
-    library = config.file("custom-lib-path")
-    manifest = library and read_manifest(library.parent.parent)
+    library, folder = config.file("custom-lib-path"), config.source.folder
+    manifest = (library and read_manifest(library.parent.parent)) or read_manifest(folder)
     return manifest.parser if manifest else {}
 
 

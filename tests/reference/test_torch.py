@@ -23,10 +23,10 @@ def python(*words):
     return done.stdout.splitlines()[-1] if done.stdout else ""
 
 
-def assert_same(wanted, picture, pixels):
+def assert_same(wanted, picture, pixels, least=0.32):
     """Results near the threshold may come or go."""
     found = dsgen.preview("b/config_infer.txt", picture).objects
-    sure = [each for each in wanted if each["score"] > 0.6]
+    sure = [each for each in wanted if each["score"] > least]
     assert sure
     assert len(sure) <= len(found) <= len(wanted) + 1
     for each in sure:
@@ -78,7 +78,7 @@ def test_trained_weights_in_the_hubs_cache(cli, name):
     )
     assert cli(folder, "-o", "b", *SKIP).exit_code == 0
     wanted = json.loads(python(in_framework.__file__, "hub", folder, picture))
-    assert_same(wanted, picture, 6)
+    assert_same(wanted, picture, 6, 0.6 if len(wanted) > 1 else 0)
 
 
 def test_a_checkpoint_that_would_run_code_is_refused(cli):

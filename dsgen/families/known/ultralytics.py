@@ -104,8 +104,9 @@ def _suits_stock_parser(clues: Clues, table: Columns) -> bool:
 
 
 def _with_export_limits(clues: Clues, match: Match) -> Match:
-    """The thresholds that the user gave to the NMS which was cut off."""
-    if clues.ultralytics is None or CUT_KEY not in clues.evidence.metadata:
+    """Those of the NMS which was cut off, or of Ultralytics' own where dsgen follows its code."""
+    is_followed = CUT_KEY in clues.evidence.metadata or clues.evidence.measured
+    if clues.ultralytics is None or not is_followed:
         return match
     arguments = clues.ultralytics.arguments
     return match.with_limits(arguments.get("conf"), arguments.get("iou", _EXPORT_IOU))
