@@ -26,10 +26,13 @@ class Network:
         weights = self.random(after, before, size, size, gain=gain), self.random(after, gain=0.01)
         return self.op("Conv", x, *weights, strides=[stride] * 2, pads=[size // 2] * 4)
 
-    def save(self, path, side, output, *shape, external=False):
+    def save(self, path, side, output, *shape, external=False, more=None):
         image = helper.make_tensor_value_info("input", TensorProto.FLOAT, [1, 3, side, side])
-        result = helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, *shape])
-        graph = helper.make_graph(self.nodes, "benchmark", [image], [result])
+        results = [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, *dims])
+            for name, dims in {output: shape, **(more or {})}.items()
+        ]
+        graph = helper.make_graph(self.nodes, "benchmark", [image], results)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
         for weight in self.weights:
             model.graph.initializer.add().CopyFrom(weight)
@@ -90,3 +93,50 @@ def stack(path, layers, width, external=False):
         y = net.op("Tanh", net.op("MatMul", x, net.random(width, width, gain=1 / layers)))
         x = net.op("Reshape", net.op("Add", x, y), rows)
     return net.save(path, 1, x, width, external=external)
+
+
+def matting(path, side=1024):
+    """IS-Net's nested U-blocks, with its six mattes and six feature maps as outputs: 176 MB."""
+    net = Network()
+
+    def layer(x, before, after):
+        return net.op("Relu", net.conv(x, before, after, 3))
+
+    def pooled(x):
+        return net.op("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
+
+    def enlarged(x, factor=2):
+        scales = net.constant(np.float32([1, 1, factor, factor]))
+        return net.op("Resize", x, "", scales, mode="linear")
+
+    def block(x, before, depth, middle, after):
+        """Depth 0 is the block that keeps its resolution."""
+        first = layer(x, before, after)
+        skips = [layer(first, after, middle)]
+        for _ in range((depth or 4) - 2):
+            skips.append(layer(pooled(skips[-1]) if depth else skips[-1], middle, middle))
+        x = layer(skips[-1], middle, middle)
+        while skips:
+            joined = net.op("Concat", x, skips.pop(), axis=1)
+            x = layer(joined, 2 * middle, middle if skips else after)
+            x = enlarged(x) if depth and skips else x
+        return net.op("Add", x, first)
+
+    down = ((7, 32, 64), (6, 32, 128), (5, 64, 256), (4, 128, 512), (0, 256, 512), (0, 256, 512))
+    up = ((0, 256, 512), (4, 128, 256), (5, 64, 128), (6, 32, 64), (7, 16, 64))
+    x, before, stages = net.conv("input", 3, 64, 3, 2), 64, []
+    for sizes in down:
+        x, before = block(pooled(x) if stages else x, before, *sizes), sizes[2]
+        stages.append(x)
+    features = [(stages.pop(), before)]
+    for sizes in up:
+        joined = net.op("Concat", enlarged(x), stages.pop(), axis=1)
+        x, before = block(joined, 2 * before, *sizes), sizes[2]
+        features.insert(0, (x, before))
+    more = {}
+    for level, (x, width) in enumerate(features, start=1):
+        matte = net.op("Sigmoid", enlarged(net.conv(x, width, 1, 3, gain=0.01), 2**level))
+        more[matte] = (1, side, side)
+    more |= {x: (width, side >> n, side >> n) for n, (x, width) in enumerate(features, start=1)}
+    first = next(iter(more))
+    return net.save(path, side, first, *more.pop(first), more=more)

@@ -1,8 +1,9 @@
 """Whole processes side by side with Polygraphy, the cost of a rewrite, and growth with size.
 
-python benchmarks/run.py [peers] [generate] [inference] [scaling] [programs] [huge] [--models DIR]
+python benchmarks/run.py [peers] [generate] [inference] [scaling] [programs] [huge] [matting]
+                         [--models DIR]
 
-The exit status is 1 if a ratio against Polygraphy is over its bound.
+The exit status is 1 if a ratio against Polygraphy or onnxruntime is over its bound.
 """
 
 import argparse
@@ -29,6 +30,10 @@ onnx-file=model.onnx
 model-engine-file=model.onnx_b1_gpu0_fp32.engine
 network-type=1
 labelfile-path=labels.txt
+"""
+BARE_RUN = """import sys, numpy, onnxruntime
+session = onnxruntime.InferenceSession(sys.argv[1])
+session.run(None, {"input": numpy.ones(session.get_inputs()[0].shape, "float32")})
 """
 ELEMENTS = [
     ("filesrc", "location", '"a.h264"'),
@@ -277,6 +282,15 @@ def huge(folder, _):
         print(f"{title}, {size:.2f} GB of external weights: {once(command)}")
 
 
+def matting(folder, _):
+    model = make("matting", folder / "matting.onnx")
+    bare = once([sys.executable, "-c", BARE_RUN, model])
+    own = once([DSGEN, model, "-o", folder / "bundle", "--sources", 4, "--engine", "skip"])
+    print("| Job | dsgen | One run in onnxruntime | Memory |\n|---|---|---|---|")
+    print(f"| generate, a matting model | {own} | {bare} | {own.mib / bare.mib:.2f} (bound 3) |")
+    return "a ratio is over its bound" if own.mib > 3 * bare.mib else None
+
+
 def inference(folder, models):
     others = sorted(models.glob("*.onnx")) if models else []
     print("| Model | Proof | Original, ms an image | Rewritten | Ratio |\n|---|---|---|---|---|")
@@ -293,7 +307,8 @@ def inference(folder, models):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, generate, inference, scaling, programs, huge)}
+    jobs = peers, generate, inference, scaling, programs, huge, matting
+    parts = {part.__name__: part for part in jobs}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--models", type=Path, help="more ONNX files for `inference`")

@@ -1,8 +1,9 @@
 """The user's graph as the reference: at the batch that it was exported with, on test images."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 
 import numpy as np
 
@@ -32,7 +33,7 @@ class Original:
         """`sizes` has each input's shape without the batch, the image's first."""
         self.graph, self.sizes = graph, sizes
         self._session = Session(with_free_batch(graph))
-        self._answers: dict[tuple[Span, int], list[Tensors]] = {}
+        self._answers: dict[tuple[Span, int], Tensors] = {}
         self._types = {tensor.name: tensor.dtype or "float32" for tensor in graph.inputs}
         self.is_half = _computes_in_float16(graph)
         image = next(iter(sizes))
@@ -55,21 +56,17 @@ class Original:
 
     def answers(self, span: Span, runs: Mapping[str, int], nudge: int = 0) -> Tensors:
         """Each output as one flat row an image. `nudge` moves the images by a hair, up or down."""
+        # Only one span's answers are kept, since outputs can be larger than the model.
+        self._answers = {key: kept for key, kept in self._answers.items() if key[0] == span}
         if (span, nudge) not in self._answers:
             step = nudge * (span[1] - span[0]) * (HALF_STEP if self.is_half else _HAIR)
             images = {name: _nudged(values, step) for name, values in self.images(span).items()}
             known = [self.first_run] if (span, nudge) == (self.spans[0], 0) else []
             rest = self.batches(images, self.batch)[len(known) :]
-            self._answers[span, nudge] = known + [self._session.run(batch) for batch in rest]
-        results = self._answers[span, nudge]
-        for name, first in self.first_run.items():
-            if any(run[name].shape != first.shape for run in results):
-                raise CannotRun(f"the shape of '{name}' changes with the image")
+            self._answers[span, nudge] = self._stacked(chain(known, map(self._session.run, rest)))
         return {
-            name: np.concatenate([self._rows(run[name], runs.get(name)) for run in results])[
-                :IMAGES
-            ]
-            for name in self.first_run
+            name: self._rows(found, runs.get(name))
+            for name, found in self._answers[span, nudge].items()
         }
 
     def batch_axes(self) -> dict[str, int]:
@@ -85,10 +82,22 @@ class Original:
             if lengths == growth
         }
 
-    def _rows(self, output: Array, runs: int | None) -> Array:
-        if runs is None and output.shape[:1] != (self.batch,):  # the same for every image
-            return np.tile(output.ravel(), (self.batch, 1))
-        return output.reshape(runs or 1, self.batch, -1).swapaxes(0, 1).reshape(self.batch, -1)
+    def _stacked(self, results: Iterable[Tensors]) -> Tensors:
+        count = -(-IMAGES // self.batch)
+        stacks = {name: np.empty((count, *v.shape), v.dtype) for name, v in self.first_run.items()}
+        for place, result in enumerate(results):
+            for name, stack in stacks.items():
+                if result[name].shape != stack.shape[1:]:
+                    raise CannotRun(f"the shape of '{name}' changes with the image")
+                stack[place] = result[name]
+        return stacks
+
+    def _rows(self, stack: Array, runs: int | None) -> Array:
+        count = len(stack)
+        if runs is None and stack.shape[1:2] != (self.batch,):  # the same for every image
+            return stack.reshape(count, -1).repeat(self.batch, axis=0)[:IMAGES]
+        rows = stack.reshape(count, runs or 1, self.batch, -1).swapaxes(1, 2)
+        return rows.reshape(count * self.batch, -1)[:IMAGES]
 
     def _true_batch(self, declared: int | None) -> tuple[int, Tensors]:
         """The declaration may have been edited, or be dynamic in name only."""

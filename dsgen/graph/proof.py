@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from math import prod
 
 import numpy as np
 
 from dsgen.graph.builder import Array
-from dsgen.graph.original import HALF_STEP, IMAGES, Original, Tensors
+from dsgen.graph.original import HALF_STEP, IMAGES, Original, Span, Tensors
 from dsgen.graph.runtime import CannotRun
 from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph
@@ -17,6 +18,7 @@ BATCHES: tuple[tuple[int, ...], ...] = ((0, 1, 2), (3, 0), (1,))
 _SHARE_OF_SPREAD = 0.01
 _SHARE_OF_TIES = 0.05
 _MOSTLY_TIES = 0.4
+_LARGE_INPUT = 3 * 640 * 640
 _FAINT = 1e-4
 _BREAKS_TIES = frozenset({"TopK", "ArgMax", "ArgMin", "Hardmax", "Round", "Floor", "Ceil", "Sign"})
 _BREAKS_TIES |= {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}
@@ -34,37 +36,50 @@ def prove(
     batches: tuple[tuple[int, ...], ...] = BATCHES,
 ) -> Proof:
     """`run` is the rewritten graph; `runs` says where the original's outputs hold their batch."""
+    proofs = (_in_span(original, run, runs, batches, span) for span in original.spans)
+    unproved = Proof(
+        False, "beyond ties and rounding, the outputs vary too little to show a mix-up"
+    )
+    return next(filter(None, proofs), unproved)
+
+
+def _in_span(
+    original: Original,
+    run: Callable[[Tensors], Tensors],
+    runs: Mapping[str, int],
+    batches: tuple[tuple[int, ...], ...],
+    span: Span,
+) -> Proof | None:
     tied = _after(original.graph, _BREAKS_TIES)
     squashed = _after(original.graph, _SQUASHES, until=WEIGHTED)
-    for span in original.spans:
-        # Side by side, since one run leaves cores idle between its nodes.
-        with ThreadPoolExecutor(1) as pool:
-            answers = pool.submit(original.answers, span, runs)
-            results = list(_results(run, original.images(span), batches))
-        wanted = answers.result()
-        got = _rows_of(results, wanted, batches)
-        shown = [image for batch in batches for image in batch]
-        limits = {name: _tolerance(rows, name in squashed) for name, rows in wanted.items()}
-        for name, rows in wanted.items():
-            if _first_wrong(got[name], rows, shown, limits[name], name in tied) is None:
-                continue
-            # Allow for what the original itself does when its input moves by a hair.
-            nudged = [original.answers(span, runs, step)[name] for step in (1, -1)]
-            if original.is_half and rows.dtype.kind == "f":  # whatever the output's own type
-                limits[name] = limits[name] + 2 * HALF_STEP * _magnitude(rows)
-            limits[name] = _widened(limits[name], rows, nudged, name in tied)
-            wrong = _first_wrong(got[name], rows, shown, limits[name], name in tied)
-            if wrong is not None:
-                size, row = [(len(b), row) for b in batches for row in range(len(b))][wrong]
-                raise Mismatch(
-                    f"at batch {size}, row {row} of '{name}' differs from the original's"
-                )
-        if any(_tells_apart(wanted[name], limits[name], batches) for name in wanted):
-            sizes = ", ".join(map(str, sorted(map(len, batches))))
-            flat = [f"'{n}'" for n, rows in wanted.items() if not _varies(rows, limits[n])]
-            but = f"; too even to tell: {', '.join(flat)}" if flat else ""
-            return Proof(True, f"equal to the original on {IMAGES} images at batches {sizes}{but}")
-    return Proof(False, "beyond ties and rounding, the outputs vary too little to show a mix-up")
+    # Side by side, since one run leaves cores idle between its nodes.
+    with ThreadPoolExecutor(1) as pool:
+        answers = pool.submit(original.answers, span, runs)
+        if max(map(prod, original.sizes.values())) > _LARGE_INPUT:
+            answers.result()  # two such runs at once would take too much memory
+        results = list(_results(run, original.images(span), batches))
+    wanted = answers.result()
+    got = _rows_of(results, wanted, batches)
+    shown = [image for batch in batches for image in batch]
+    limits = {name: _tolerance(rows, name in squashed) for name, rows in wanted.items()}
+    for name, rows in wanted.items():
+        if _first_wrong(got[name], rows, shown, limits[name], name in tied) is None:
+            continue
+        # Allow for what the original itself does when its input moves by a hair.
+        nudged = [original.answers(span, runs, step)[name] for step in (1, -1)]
+        if original.is_half and rows.dtype.kind == "f":  # whatever the output's own type
+            limits[name] = limits[name] + 2 * HALF_STEP * _magnitude(rows)
+        limits[name] = _widened(limits[name], rows, nudged, name in tied)
+        wrong = _first_wrong(got[name], rows, shown, limits[name], name in tied)
+        if wrong is not None:
+            size, row = [(len(b), row) for b in batches for row in range(len(b))][wrong]
+            raise Mismatch(f"at batch {size}, row {row} of '{name}' differs from the original's")
+    if any(_tells_apart(wanted[name], limits[name], batches) for name in wanted):
+        sizes = ", ".join(map(str, sorted(map(len, batches))))
+        flat = [f"'{n}'" for n, rows in wanted.items() if not _varies(rows, limits[n])]
+        but = f"; too even to tell: {', '.join(flat)}" if flat else ""
+        return Proof(True, f"equal to the original on {IMAGES} images at batches {sizes}{but}")
+    return None
 
 
 def _after(graph: Graph, ops: frozenset[str], until: frozenset[str] = frozenset()) -> set[str]:
@@ -87,7 +102,7 @@ def _results(
 
 def _rows_of(
     results: list[Tensors], wanted: Tensors, batches: tuple[tuple[int, ...], ...]
-) -> Tensors:
+) -> Mapping[str, list[Array]]:
     rows: dict[str, list[Array]] = {name: [] for name in wanted}
     for batch, outputs in zip(batches, results, strict=True):
         for name, found in rows.items():
@@ -97,8 +112,8 @@ def _rows_of(
                     f"at batch {len(batch)}, '{name}' is {list(output.shape)}, "
                     "which is not one row for each image"
                 )
-            found.append(output.reshape(len(batch), -1))
-    return {name: np.concatenate(found) for name, found in rows.items()}
+            found.extend(output.reshape(len(batch), -1))
+    return rows
 
 
 def _distance(a: Array, b: Array) -> Array:
@@ -111,7 +126,8 @@ def _distance(a: Array, b: Array) -> Array:
 
 
 def _finite(rows: Array) -> Array:
-    return np.where(np.isfinite(rows), rows, 0).astype(np.result_type(rows.dtype, np.float32))
+    rows = rows.astype(np.result_type(rows.dtype, np.float32), copy=False)
+    return rows if np.isfinite(rows).all() else np.where(np.isfinite(rows), rows, 0)
 
 
 def _magnitude(rows: Array) -> Array:
@@ -142,7 +158,9 @@ def _widened(limit: Array, rows: Array, nudged: list[Array], tied: bool) -> Arra
     return np.asarray(limit + 2 * tremor.max(axis=0) + 2 * np.median(tremor))
 
 
-def _first_wrong(got: Array, rows: Array, shown: list[int], limit: Array, tied: bool) -> int | None:
+def _first_wrong(
+    got: list[Array], rows: Array, shown: list[int], limit: Array, tied: bool
+) -> int | None:
     for place, image in enumerate(shown):
         gaps = _distance(got[place], rows[image])
         wrong = np.count_nonzero(gaps > limit[image])
@@ -157,7 +175,9 @@ def _first_wrong(got: Array, rows: Array, shown: list[int], limit: Array, tied: 
 
 
 def _varies(rows: Array, limit: Array) -> bool:
-    return bool((_distance(rows, rows[0]) > limit).any())
+    return any(
+        (_distance(row, rows[0]) > allowed).any() for row, allowed in zip(rows, limit, strict=True)
+    )
 
 
 def _tells_apart(rows: Array, limit: Array, batches: tuple[tuple[int, ...], ...]) -> bool:

@@ -84,6 +84,7 @@ def _loaded(model: "pb.ModelProto", optimised: bool) -> ort.InferenceSession:
         # Shape nodes run first, so that a trace need not keep every tensor until its end.
         options.execution_order = ort.ExecutionOrder.PRIORITY_BASED
         options.enable_mem_pattern = False  # each batch size is run about once
+        options.enable_cpu_mem_arena = False  # it would keep each session's peak for good
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:
         return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
