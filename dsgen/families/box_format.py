@@ -9,6 +9,7 @@ from dsgen.decoding.meanings import FINISHED, Angle, Boxes, Columns
 from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.match import Match
+from dsgen.families.nms_cut import cut_settings
 from dsgen.options import BoxFormat
 
 if TYPE_CHECKING:
@@ -67,8 +68,8 @@ def settled(clues: Clues, match: Match) -> Match:
 
 def is_tensorflows(clues: Clues) -> bool:
     """Its detection API gives y first. Other exporters have taken over only the bare name."""
-    is_named = "detection_boxes" in clues.by_name and clues.is_from("tf2onnx")
-    return is_named or "detection_boxes:0" in clues.by_name
+    names = cut_settings(clues.evidence.metadata).get("outputs") or clues.by_name
+    return "detection_boxes:0" in names or ("detection_boxes" in names and clues.is_from("tf2onnx"))
 
 
 def _shown(clues: Clues, boxes: Columns) -> BoxFormat | None:

@@ -88,6 +88,11 @@ class Builder:
         steep = self.op("Mul", x, self.constant(500.0))
         return self.op("Clip", steep, self.constant(0.0), self.constant(1.0))
 
+    def clip(self, x: str, low: float, high: float, dtype: str = "float32") -> str:
+        if self.opset < 11:
+            return self.op("Clip", x, min=low, max=high)
+        return self.op("Clip", x, self.constant(low, dtype), self.constant(high, dtype))
+
     def _with_axes(self, op: str, x: str, axes: Sequence[int], since: int, **attrs: Any) -> str:
         if self.opset < since:
             return self.op(op, x, axes=list(axes), **attrs)

@@ -1,6 +1,7 @@
 """What can be told about a graph's batch without running it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import SHAPED_BY_DATA
@@ -24,10 +25,29 @@ def image_dependent(graph: Graph) -> set[str]:
     return dependent
 
 
+def downstream(graph: Graph, nodes: Iterable[Node]) -> set[str]:
+    """The tensors that these nodes make, and all that is computed from those."""
+    found = {name for node in nodes for name in node.outputs if name}
+    for node in graph.nodes:
+        if found.intersection(node.reads):
+            found.update(filter(None, node.outputs))
+    return found
+
+
+def ops_in(node: Node) -> set[str]:
+    """Its own operator, and those of its subgraphs."""
+
+    def inside(attributes: Iterable[Any]) -> Iterator[str]:
+        for inner in (n for each in attributes if hasattr(each, "g") for n in each.g.node):
+            yield from (inner.op_type, *inside(inner.attribute))
+
+    return {node.op, *inside(node.attrs.values())}
+
+
 def shaped_by_data(graph: Graph) -> Node | None:
     """The first node whose output's length depends on what the image shows."""
     dependent = image_dependent(graph)
-    found = (n for n in graph.nodes if n.op in SHAPED_BY_DATA and n.outputs[0] in dependent)
+    found = (n for n in graph.nodes if SHAPED_BY_DATA & ops_in(n) and n.outputs[0] in dependent)
     return next(found, None)
 
 

@@ -1,18 +1,22 @@
 """A model that onnxruntime quantised, back in floats, which TensorRT can build."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from dsgen.errors import DsgenError
 from dsgen.graph.builder import Array, Builder
-from dsgen.graph.opset import at_baseline
-from dsgen.graph.original import Original
-from dsgen.graph.runtime import CannotRun
+from dsgen.graph.opset import at_baseline, float_type
+from dsgen.graph.original import Original, Span, Tensors
+from dsgen.graph.runtime import CannotRun, Session
 from dsgen.model.graph import Graph, Node
+from dsgen.model.tensors import TensorInfo
 
 _MOST_ERROR = 0.2
 """Of an output's spread. Rounding to 8 bits moves real models by a few hundredths."""
+_MOST_TREMOR = 0.3
 # For each integer operator: the float one, and where its operands and its result's scale stand.
 # Each operand is followed by its scale and its zero point.
 _FUSED = {
@@ -22,10 +26,19 @@ _FUSED = {
     **{f"QLinear{op}": (op, (0, 3), 6) for op in ("Add", "Mul")},
     **{
         f"QLinear{op}": (op, (0,), 3)
-        for op in ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool")
+        for op in (
+            "Sigmoid",
+            "LeakyRelu",
+            "Softmax",
+            "AveragePool",
+            "GlobalAveragePool",
+            "ReduceMean",
+        )
     },
 }
 _BIAS_AT = {"QLinearConv": 8, "QGemm": 6}
+_SCALED_PRODUCTS = {"DynamicQuantizeMatMul": (2, 3, 4), "MatMulIntegerToFloat": (3, 5, 6)}
+"""Where the weights' scale, their zero point and the bias stand."""
 
 
 class _NoFloatForm(Exception):
@@ -34,13 +47,22 @@ class _NoFloatForm(Exception):
 
 def restored(original: Original, why: str) -> tuple[Graph, str]:
     """The float graph, and a phrase on how near it stays to the quantised one."""
-    try:
-        graph = _Restorer(at_baseline(original.graph)).result()
-        error = _least_error(original, Original(graph, original.sizes))
-    except (_NoFloatForm, CannotRun) as failure:
-        raise _refusal(why, str(failure)) from None
-    if not error <= _MOST_ERROR:
-        raise _refusal(why, "in floats it gives other results")
+    # Where a model is too coarse to do without its rounding, it keeps that, in floats.
+    for rounds in (False, True):
+        try:
+            graph = _Restorer(at_baseline(original.graph), rounds).result()
+            answers = partial(Original(graph, original.sizes).answers, runs={})
+            # In the range of pixels that suits the model best: in others its integers saturate.
+            error = min(_error(original, span, answers) for span in original.spans)
+        except (_NoFloatForm, CannotRun) as failure:
+            raise _refusal(why, str(failure)) from None
+        if error <= _MOST_ERROR:
+            break
+    else:
+        # Rounding alone may move a model as far, which a hair's change of its input shows.
+        tremor = _error(original, original.spans[0], partial(original.answers, runs={}, nudge=1))
+        if not error <= _MOST_ERROR + min(tremor, _MOST_TREMOR):
+            raise _refusal(why, "in floats it gives other results")
     return graph, (
         f"restored to float, since {why}; "
         f"its outputs stay within {max(error, 0.01):.0%} of the quantised model's spread"
@@ -54,34 +76,33 @@ def _refusal(why: str, cause: str) -> DsgenError:
     )
 
 
-def _least_error(quantised: Original, floats: Original) -> float:
-    """In the range of pixels that suits the model best: in others its integers saturate."""
-
+def _error(quantised: Original, span: Span, answers: Callable[[Span], Tensors]) -> float:
     def error(wanted: Array, got: Array) -> float:
-        wanted = wanted.astype(np.float64)
-        spread = float(wanted.std())
+        is_finite = np.isfinite(wanted)
+        wanted, got = wanted[is_finite].astype(np.float64), got[is_finite]
+        spread = float(wanted.std()) if wanted.size else 0
         return float(np.sqrt(np.mean((got - wanted) ** 2))) / spread if spread else np.inf
 
-    runs = ((quantised.answers(span, {}), floats.answers(span, {})) for span in quantised.spans)
-    return min(max(error(rows, got[name]) for name, rows in wanted.items()) for wanted, got in runs)
+    got = answers(span)
+    return max(error(rows, got[name]) for name, rows in quantised.answers(span, {}).items())
 
 
 class _Restorer:
     """Each tensor of integers keeps its name, and holds the numbers that those stood for."""
 
-    def __init__(self, graph: Graph) -> None:
-        self.graph, self.b = graph, Builder(graph, empty=True)
+    def __init__(self, graph: Graph, rounds: bool) -> None:
+        self.graph, self.b, self.rounds = graph, Builder(graph, empty=True), rounds
         self.folded_scales: set[Node] = set()
 
     def result(self) -> Graph:
         for node in self.graph.nodes:
-            if (value := self._in_floats(node)) is None:
+            if node.op in ("DynamicQuantizeLSTM", "QAttention"):
+                self.b.nodes.append(self._with_float_weights(node))
+            elif (value := self._in_floats(node)) is None:
                 self.b.nodes.append(node)
             else:
                 self.b.nodes.append(Node("Identity", (value,), node.outputs[:1]))
-        graph = self.b.graph().pruned()
-        domains = {"", *(node.domain for node in graph.nodes)}
-        return replace(graph, opsets={d: n for d, n in graph.opsets.items() if d in domains})
+        return self.b.graph().pruned().without_unused_domains()
 
     def _in_floats(self, node: Node) -> str | None:
         if node.op == "QuantizeLinear":
@@ -97,10 +118,48 @@ class _Restorer:
         if node in self.folded_scales:
             makers = self.graph.producers
             return next(name for name in node.inputs if makers[name].op == "Cast")
+        if node.op == "QLinearWhere":
+            choices = (self._operand(node, at, 0) for at in (1, 4))
+            return self._clipped(self.b.op("Where", node.inputs[0], *choices), node, 7)
+        if node.op in ("MatMulNBits", "MatMulBnb4"):  # packed in blocks, which onnxruntime undoes
+            rows = TensorInfo(node.inputs[0], float_type(self.graph), None)
+            bare = replace(node, inputs=node.inputs[:5])
+            part = replace(self.graph, inputs=(rows,), nodes=(bare,)).giving(node.outputs)
+            (floats,) = (
+                Session(part).run({rows.name: np.eye(node.attrs["K"], dtype=rows.dtype)}).values()
+            )
+            return self._product(node.inputs[0], self.b.constant(floats, rows.dtype), node.input(5))
+        if node.op in _SCALED_PRODUCTS:
+            scale_at, zero_at, bias_at = _SCALED_PRODUCTS[node.op]
+            weights = self._weights_at(node, 1, scale_at, zero_at)
+            return self._product(node.inputs[0], weights, node.input(bias_at))
         if node.op == "QLinearConcat":
             parts = [self._operand(node, at, 0) for at in range(2, len(node.inputs), 3)]
             return self._clipped(self.b.concat(parts, node.attrs["axis"]), node, 0)
         return self._fused(node) if node.op in _FUSED else None
+
+    def _product(self, x: str, weights: str, bias: str) -> str:
+        product = self.b.op("MatMul", x, weights)
+        return self.b.op("Add", product, bias) if bias else product
+
+    def _weights_at(self, node: Node, *places: int) -> str:
+        """From the places of the integers, their scale and their zero point."""
+        if node.inputs[places[0]] not in self.graph.constants:
+            return node.inputs[places[0]]
+        integers, scale, zero = (self._value(node, place) for place in places)
+        if node.op == "DynamicQuantizeLSTM":  # stored transposed, with scales for each direction
+            scale, zero = (v.reshape(len(integers), -1, 1) for v in (scale, zero))
+            return self.b.constant((integers.swapaxes(1, 2) - zero.astype(np.float64)) * scale)
+        return self._weights(integers, scale, zero, -1)
+
+    def _with_float_weights(self, node: Node) -> Node:
+        if node.op == "QAttention":
+            inputs = node.inputs[0], self._weights_at(node, 1, 4, 7), node.input(2), node.input(5)
+            return replace(node, op="Attention", inputs=inputs)
+        weights = self._weights_at(node, 1, 8, 9), self._weights_at(node, 2, 10, 11)
+        return replace(
+            node, op="LSTM", domain="", inputs=(node.inputs[0], *weights, *node.inputs[3:8])
+        )
 
     def _value(self, node: Node, place: int) -> Array:
         if not node.input(place):
@@ -136,7 +195,10 @@ class _Restorer:
             raise _NoFloatForm(f"{node} has a scale for each channel of an activation")
         limits = np.iinfo(zero.dtype)
         low, high = ((end - zero.item()) * scale.item() for end in (limits.min, limits.max))
-        return self.b.op("Clip", x, self.b.constant(low), self.b.constant(high))
+        if self.rounds:
+            step = self.b.constant(scale.item())
+            x = self.b.op("Mul", self.b.op("Round", self.b.op("Div", x, step)), step)
+        return self.b.clip(x, low, high)
 
     def _fused(self, node: Node) -> str:
         op, places, result_at = _FUSED[node.op]
@@ -160,9 +222,11 @@ class _Restorer:
         products = [product for product in products if product.op == "Mul"]
         if [n.op for n in (*casts, *scalings, *products)] != ["Cast", "Mul", "Mul"]:
             raise _NoFloatForm(f"{node} is not scaled in the usual way")
-        is_constant = [name in self.graph.constants for name in products[0].inputs]
-        scale = self._value(products[0], is_constant.index(any(is_constant)))
         self.folded_scales.add(scalings[0])
+        is_constant = [name in self.graph.constants for name in products[0].inputs]
+        if not any(is_constant):  # of two activations, as in attention
+            return self.b.op("MatMul", *node.inputs[:2])
+        scale = self._value(products[0], is_constant.index(True))
         op = node.op.removesuffix("Integer")
         axis = 0 if op == "Conv" else -1
         weights = self._weights(self._value(node, 1), scale, self._value(node, 3), axis)

@@ -4,8 +4,7 @@ TensorRT does not look at the opset's number. It reads a newer node as it would 
 so takes a ReduceMax whose axes are an input for one over all axes, the batch included.
 """
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +12,7 @@ import numpy as np
 from dsgen.deepstream.releases import RELEASES, Release, dotted
 from dsgen.errors import DsgenError
 from dsgen.graph.builder import END, Builder
-from dsgen.graph.opset import float_type
+from dsgen.graph.spellings import SPELLINGS
 from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import newest_opset, too_new
 from dsgen.model.tensors import Dims
@@ -23,21 +22,22 @@ _LOWEST = 13
 """Below it, too many operators change their meaning."""
 _NO_EFFECT = {"allowzero", "num_outputs", "saturate", "stash_type", "round_mode", "output_dtype"}
 """Attributes that seldom change a result. Where one does, the proof fails."""
+_SPELT = set(SPELLINGS) - {"Attention"}  # ONNX's own differs from onnxruntime's
 _GRID_SAMPLE_MODES = {"linear": "bilinear", "cubic": "bicubic"}
 
 
 def lowered(graph: Graph, tensorrt: tuple[int, ...]) -> tuple[Graph, tuple[str, ...]]:
     """The graph, and a phrase for each change. The caller proves it."""
     opset = min(graph.opset, max(newest_opset(tensorrt) or graph.opset, _LOWEST))
-    lacking = set(too_new(graph.ops, tensorrt)) & set(_SPELLINGS)
+    lacking = set(too_new(graph.ops, tensorrt)) & _SPELT
     if opset == graph.opset and not lacking:
         return graph, ()
     b, spelt = Builder(graph, empty=True), set()
     b.opset = opset
     for node in graph.nodes:
-        if node.op in _SPELLINGS and (node.op in lacking or not _exists(node.op, opset)):
+        if node.op in _SPELT and (node.op in lacking or not _exists(node.op, opset)):
             spelt.add(node.op)
-            b.nodes.append(Node("Identity", (_SPELLINGS[node.op](b, node),), node.outputs[:1]))
+            b.nodes.append(Node("Identity", (SPELLINGS[node.op](b, node),), node.outputs[:1]))
         elif node.domain or node.op == "Constant" or opset == graph.opset:
             b.nodes.append(node)
         else:
@@ -101,49 +101,6 @@ def _first_with(ops: frozenset[str]) -> str:
     first = next((r for r in RELEASES if not too_new(ops, r.oldest_tensorrt)), RELEASES[0])
     is_new = first > RELEASES[0] and ops.isdisjoint({"If"})
     return f"use DeepStream {first} or later (--deepstream), the first that builds it" * is_new
-
-
-def _number(b: Builder, value: float) -> str:
-    return b.constant(value, float_type(b.source))
-
-
-def _gelu(b: Builder, node: Node) -> str:
-    x = node.inputs[0]
-    if node.attrs.get("approximate") == "tanh":
-        cubed = b.op("Mul", b.op("Mul", b.op("Mul", x, x), x), _number(b, 0.044715))
-        step = b.op("Tanh", b.op("Mul", b.op("Add", x, cubed), _number(b, math.sqrt(2 / math.pi))))
-    else:
-        step = b.op("Erf", b.op("Div", x, _number(b, math.sqrt(2))))
-    return b.op("Mul", b.op("Mul", x, b.op("Add", step, _number(b, 1))), _number(b, 0.5))
-
-
-def _mish(b: Builder, node: Node) -> str:
-    return b.op("Mul", node.inputs[0], b.op("Tanh", b.op("Softplus", node.inputs[0])))
-
-
-def _hard_swish(b: Builder, node: Node) -> str:
-    return b.op("Mul", node.inputs[0], b.op("HardSigmoid", node.inputs[0], alpha=1 / 6, beta=0.5))
-
-
-def _norm(b: Builder, node: Node) -> str:
-    x, axis = node.inputs[0], node.attrs.get("axis", -1)
-    scale = b.source.constants.get(node.input(1))
-    axes = list(range(axis if axis < 0 else -len(scale.shape) if scale else -1, 0))
-    if node.op == "LayerNormalization":
-        x = b.op("Sub", x, b.reduce("ReduceMean", x, axes))
-    spread = b.reduce("ReduceMean", b.op("Mul", x, x), axes)
-    root = b.op("Sqrt", b.op("Add", spread, _number(b, node.attrs.get("epsilon", 1e-5))))
-    scaled = b.op("Mul", b.op("Div", x, root), node.inputs[1])
-    return b.op("Add", scaled, node.input(2)) if node.input(2) else scaled
-
-
-_SPELLINGS: Mapping[str, Callable[[Builder, Node], str]] = {
-    "Gelu": _gelu,
-    "Mish": _mish,
-    "HardSwish": _hard_swish,
-    "LayerNormalization": _norm,
-    "RMSNormalization": _norm,
-}
 
 
 def parser_warnings(graph: Graph, release: Release) -> list[str]:

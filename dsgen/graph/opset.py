@@ -5,11 +5,13 @@ from dataclasses import replace
 from dsgen.errors import DsgenError
 from dsgen.graph.builder import Builder
 from dsgen.model.graph import Graph, Node
+from dsgen.model.onnx.schema import pb
 from dsgen.model.onnx.write import converted
 from dsgen.model.tensors import NUMPY_TYPES
 
 BASELINE = 11
 OLDEST = 7
+_DROPPED, _RENAMED = ("broadcast", "consumed_inputs", "is_test"), {"paddings": "pads"}
 _FLOAT_MAX = 3.4028234663852886e38
 
 
@@ -33,6 +35,35 @@ def at_baseline(graph: Graph) -> Graph:
         opsets={**graph.opsets, "": BASELINE},
         ir_version=max(graph.ir_version, 6),
     )
+
+
+def at_oldest(graph: Graph) -> Graph:
+    """A graph from before opset 7, which onnxruntime does not run, at that opset."""
+    b = Builder(graph, empty=True)
+    for node in graph.nodes:
+        attrs = {_RENAMED.get(k, k): v for k, v in node.attrs.items() if k not in _DROPPED}
+        op, inputs, outputs = node.op, list(node.inputs), node.outputs
+        second = graph.constants.get(node.input(1))
+        if second and (op == "PRelu" or ("broadcast" in node.attrs and "axis" in attrs)):
+            # It lay along the axes from this one on, and now it needs ones for those behind.
+            rest = b.slice(b.op("Shape", inputs[0]), 0, attrs.pop("axis", 1) + len(second.shape))
+            shape = b.concat([b.ints(second.shape), b.op("Div", rest, rest)], 0)
+            inputs[1] = b.op("Reshape", inputs[1], shape)
+        elif op == "Reshape" and "shape" in attrs:
+            inputs.append(b.ints(attrs.pop("shape")))
+        elif op == "Upsample":
+            attrs["scales"] = [1.0, 1.0, attrs.pop("height_scale"), attrs.pop("width_scale")]
+            attrs["mode"] = attrs.get("mode", "nearest").removeprefix("bi")
+        elif op == "Cast" and isinstance(attrs["to"], str):
+            attrs["to"] = pb.TensorProto.DataType.Value(attrs["to"].upper())
+        elif op == "Concat":
+            attrs.setdefault("axis", 1)
+        elif op == "Gemm" and not attrs.get("transA"):  # Caffe2's layer flattened its input
+            inputs[0] = b.op("Flatten", inputs[0])
+        elif op in ("Dropout", "BatchNormalization"):
+            outputs = outputs[:1]
+        b.nodes.append(replace(node, inputs=tuple(inputs), outputs=outputs, attrs=attrs))
+    return replace(b.graph(), opsets={**graph.opsets, "": OLDEST})
 
 
 def at_opset(graph: Graph, opset: int) -> Graph:

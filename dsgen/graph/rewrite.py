@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import cycle
 from math import prod
 
@@ -15,11 +16,12 @@ from dsgen.graph.builder import Builder
 from dsgen.graph.dependence import baked_reshapes, shaped_by_data
 from dsgen.graph.image_input import as_nvinfer_feeds_it
 from dsgen.graph.old_targets import lowered, without_flat_batch_norm
-from dsgen.graph.opset import OLDEST
+from dsgen.graph.opset import OLDEST, at_oldest
 from dsgen.graph.original import IMAGES, Original, Tensors, with_free_batch
 from dsgen.graph.plugins import joined, split_at_unrunnable
 from dsgen.graph.proof import BATCHES, Mismatch, prove
 from dsgen.graph.runtime import CannotRun, Session
+from dsgen.graph.spellings import in_standard_operators
 from dsgen.graph.trace import Trace, trace
 from dsgen.graph.verdict import Proof
 from dsgen.model.graph import Graph, Node
@@ -30,6 +32,7 @@ from dsgen.options import Layout
 from dsgen.progress import Progress
 
 _TRIAL_SIDES = (224, 256, 320, 640, 512, 384, 128, 112, 96, 64, 32, 28)
+_CPU_LAYOUTS = ("com.microsoft.nchwc", "com.ms.internal.nhwc")
 _GIVE_SIZE = "give the size that it should run at with --width and --height"
 
 
@@ -66,8 +69,13 @@ class _Candidate:
 def rewrite_graph(graph: Graph, target: Target, progress: Progress) -> Rewrite:
     _refuse_what_cannot_batch(graph, target)
     declared = graph.inputs
-    graph = _at_wanted_size(graph, target)
     changes = ["input NHWC to NCHW"] if target.layout == "NHWC" else []
+    if graph.opset < OLDEST:
+        changes.append(
+            f"opset {graph.opset} raised to {OLDEST}, which the proof takes as the original"
+        )
+        graph = at_oldest(graph)
+    graph = _at_wanted_size(graph, target)
     if why := unbuildable(graph):
         progress("restoring the model to float")
         graph, change = _in_floats(graph, target, why)
@@ -119,10 +127,10 @@ def _in_floats(graph: Graph, target: Target, why: str) -> tuple[Graph, str]:
 
 
 def _refuse_what_cannot_batch(graph: Graph, target: Target) -> None:
-    if graph.opset < OLDEST:
+    if any(node.domain.startswith(_CPU_LAYOUTS) or "Nhwc" in node.op for node in graph.nodes):
         raise DsgenError(
-            f"opset {graph.opset} is older than {OLDEST}, the oldest that dsgen reads",
-            "export the model again, or raise it with `onnx.version_converter`",
+            "onnxruntime has laid this model's weights out for one kind of CPU (NCHWc or NHWC)",
+            "give the model as it was before, or optimise it with ORT_ENABLE_EXTENDED at most",
         )
     if node := shaped_by_data(graph):
         raise CannotBatch(
@@ -157,6 +165,11 @@ def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
             _GIVE_SIZE if unsized else "check the input size, or export the model again",
             option="width" * unsized,
         ) from error
+    if foreign := ", ".join(sorted(graph.runtime_ops)):
+        shapes = cache(lambda: _traced(original).shapes)
+        # Its answers still come from the user's graph.
+        original.graph = graph = in_standard_operators(graph, lambda name: len(shapes()[name]))
+    spelt = (f"{foreign} written in standard operators",) * bool(foreign)
     attempts = [_relabelled, _vectorised]
     if None in target.shape[1:]:
         attempts = [_relabelled]
@@ -167,6 +180,7 @@ def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
     for attempt in attempts:
         try:
             result = _proved(attempt(original, target, progress), original, target, progress)
+            result = replace(result, changes=spelt + result.changes)
         except (Mismatch, CannotBatch, CannotRun) as failure:
             failures[attempt] = failure
             continue
@@ -191,7 +205,7 @@ def _rewritten(graph: Graph, target: Target, progress: Progress) -> Rewrite:
 def _needs_fixed_shapes(node: Node) -> bool:
     """onnxruntime runs these at any batch, but TensorRT does not."""
     squeezes_all = node.op == "Squeeze" and "axes" not in node.attrs and not node.input(1)
-    return squeezes_all or node.op == "SplitToSequence"
+    return squeezes_all or node.op in ("SplitToSequence", "NonZero")
 
 
 def _running_original(graph: Graph, target: Target) -> Original:

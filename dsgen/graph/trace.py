@@ -2,19 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.dependence import image_dependent
 from dsgen.graph.runtime import Session
+from dsgen.graph.subgraphs import inline_branch
 from dsgen.model.graph import Graph, Node
-from dsgen.model.onnx.constants import constant_of_node, read_constant
-from dsgen.model.onnx.read import node_of
-from dsgen.model.ops import QUANTISERS
+from dsgen.model.ops import MAKES_A_SEQUENCE, QUANTISERS
 from dsgen.model.tensors import Constant, Dims
 
 _PASSES_A_WEIGHT_ON = ("Identity", "Cast", "Transpose")
-_MAKES_A_SEQUENCE = ("SplitToSequence", "SequenceConstruct", "SequenceInsert", "SequenceErase")
 _END_OF_SHAPE = -1
 _LARGE = 1024
 
@@ -42,7 +39,7 @@ def trace(graph: Graph, inputs: Mapping[str, Array]) -> Trace:
     measures = {}
     for node in graph.nodes:
         builder.nodes.append(node)
-        if node.op not in _MAKES_A_SEQUENCE:
+        if node.op not in MAKES_A_SEQUENCE:
             measures.update({n: builder.op("Shape", n) for n in node.outputs if n in measured})
     # As one output, since onnxruntime's start grows with the square of their number.
     end = builder.ints([_END_OF_SHAPE])
@@ -90,27 +87,10 @@ def _without_settled_branches(graph: Graph, inputs: Mapping[str, Array]) -> Grap
         builder = Builder(graph, empty=True)
         for node in graph.nodes:
             if node in settled:
-                _inline(node, bool(answers[node.inputs[0]].item()), builder)
+                inline_branch(node, bool(answers[node.inputs[0]].item()), builder)
             else:
                 builder.nodes.append(node)
         graph = builder.graph()
-
-
-def _inline(choice: Node, condition: bool, builder: Builder) -> None:
-    body = choice.attrs["then_branch" if condition else "else_branch"].g
-    nodes = [node_of(proto) for proto in body.node]
-    constants = {tensor.name: read_constant(tensor, Path()) for tensor in body.initializer}
-    constants.update(
-        {p.output[0]: constant_of_node(p, Path()) for p in body.node if p.op_type == "Constant"}
-    )
-    # Sibling branches may use the same names. A nested branch knows its tensors by name.
-    captured = {name for node in nodes for name in node.captures}
-    own = {*constants, *(name for node in nodes for name in node.outputs if name)} - captured
-    names = {name: builder.fresh("branch") for name in sorted(own)}
-    builder.constants.update({names.get(name, name): value for name, value in constants.items()})
-    builder.nodes += [replace(n.renamed(names), name="") for n in nodes if n.op != "Constant"]
-    for inner, outer in zip(body.output, choice.outputs, strict=True):
-        builder.nodes.append(Node("Identity", (names.get(inner.name, inner.name),), (outer,)))
 
 
 def _without_split_sequences(graph: Graph, shapes: Mapping[str, Dims]) -> Trace:

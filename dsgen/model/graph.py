@@ -1,11 +1,11 @@
 """An ONNX graph as immutable values. Tensors are known by their names."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from dsgen.model.ops import KEEPS_VALUES, QUANTISERS
+from dsgen.model.ops import KEEPS_VALUES, QUANTISERS, RUNTIME_OPS
 from dsgen.model.tensors import Constant, TensorInfo
 
 
@@ -82,12 +82,21 @@ class Graph:
         return frozenset(node.op for node in self.nodes)
 
     @property
+    def runtime_ops(self) -> frozenset[str]:
+        """With those that ONNX has taken over since, under the same name."""
+        own = {node.op for node in self.nodes if node.domain == "com.microsoft"}
+        early = self.ops & {"LayerNormalization"} if self.opset < 17 else set()
+        return self.ops & RUNTIME_OPS | own & {"Gelu", "Attention"} | early
+
+    @property
     def is_quantised(self) -> bool:
         return not QUANTISERS.isdisjoint(self.ops)
 
-    def constant_behind(self, name: str) -> Constant | None:
+    def constant_behind(
+        self, name: str, through: Container[str] = ("Identity",)
+    ) -> Constant | None:
         """PyTorch stores equal weights once, and hands them on through Identity."""
-        while (node := self.producers.get(name)) and node.op == "Identity":
+        while (node := self.producers.get(name)) and node.op in through:
             name = node.inputs[0]
         return self.constants.get(name)
 
@@ -119,3 +128,7 @@ class Graph:
         names.update(name for node in nodes for name in node.reads)
         constants = {name: value for name, value in self.constants.items() if name in names}
         return replace(self, nodes=tuple(nodes), constants=constants)
+
+    def without_unused_domains(self) -> "Graph":
+        domains = {"", *(node.domain for node in self.nodes)}
+        return replace(self, opsets={d: n for d, n in self.opsets.items() if d in domains})

@@ -11,7 +11,7 @@ _CHANNEL_COUNTS = (1, 3, 4)
 _READS_NCHW = frozenset(
     {"Conv", "ConvInteger", "QLinearConv", "ConvTranspose", "MaxPool", "AveragePool"}
     | {"GlobalAveragePool", "GlobalMaxPool", "BatchNormalization", "InstanceNormalization"}
-    | {"SpaceToDepth"}
+    | {"SpaceToDepth", "FusedConv"}
 )
 _KEEPS_AXES = frozenset(
     {"Add", "Sub", "Mul", "Div", "Cast", "Identity", "Clip", "Relu", "Pad", "Slice", "Split"}

@@ -7,10 +7,11 @@ def _ops(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
-WEIGHTED = _ops("Conv ConvTranspose Gemm MatMul QLinearConv LSTM GRU")
+WEIGHTED = _ops("""Conv ConvTranspose Gemm MatMul LSTM GRU QLinearConv ConvInteger FusedConv
+    FusedGemm FusedMatMul""")
 QUANTISERS = _ops("QuantizeLinear DequantizeLinear")
 INTEGER_ARITHMETIC = _ops("""DynamicQuantizeLinear ConvInteger MatMulInteger QGemm QAttention
-    DynamicQuantizeMatMul DynamicQuantizeLSTM MatMulIntegerToFloat MatMulNBits""")
+    DynamicQuantizeMatMul DynamicQuantizeLSTM MatMulIntegerToFloat MatMulNBits MatMulBnb4""")
 """With all that start with QLinear, these are what onnxruntime's quantiser writes."""
 KEEPS_VALUES = QUANTISERS | _ops(
     "Identity Reshape Flatten Squeeze Unsqueeze Transpose Cast Dropout"
@@ -23,6 +24,13 @@ BOUNDED = _ops("""Sigmoid HardSigmoid Tanh Erf Softmax Sqrt Log Sin Cos Sign Lay
 """Their results are small, whatever they read."""
 SHAPED_BY_DATA = _ops("NonZero NonMaxSuppression Unique Compress")
 """Their output's length depends on what the image shows."""
+RUNTIME_OPS = _ops("""FusedConv FusedGemm FusedMatMul BiasGelu FastGelu QuickGelu MultiHeadAttention
+    SkipLayerNormalization SimplifiedLayerNormalization SkipSimplifiedLayerNormalization
+    ImageScaler Affine Crop""")
+"""Those of onnxruntime's own that dsgen can write in standard operators."""
+MAKES_A_SEQUENCE = _ops("SplitToSequence SequenceConstruct SequenceInsert SequenceErase")
+NMS_PLUGINS = _ops("""EfficientNMS_TRT EfficientNMS_ONNX_TRT BatchedNMS_TRT BatchedNMSDynamic_TRT
+    TRTBatchedNMS""")
 ONLY_RTX_LACKS = _ops("""NonZero NonMaxSuppression RoiAlign DeformConv ModulatedDeformConv2d
     GroupNormalizationPlugin DisentangledAttention ScatterElements""")
 """Regular TensorRT has these, itself or among the plugins that come with it."""

@@ -191,6 +191,6 @@ def _opening_arithmetic(clues: Clues) -> Iterator[tuple[str, float]]:
             if not smallest <= abs(value) < 1e9:
                 return
             yield node.op, value
-        elif node.op not in KEEPS_VALUES | {"Resize", "Pad", "Gather"}:
+        elif node.op not in KEEPS_VALUES | {"Resize", "Pad", "Gather", "Split"}:
             return
         tensor = node.outputs[0]

@@ -78,13 +78,9 @@ def batched(
 
     graph, changes = info.graph, list[str]()
     if not options.tensor:
-        if cut_off := without_nms(graph):
-            graph, changes = (
-                cut_off,
-                ["cut the graph before its NMS, which DeepStream does instead"],
-            )
-        graph, folded = with_one_input(graph, size.value, measured.inputs if measured else {})
-        changes += folded
+        graph, changes = with_one_input(graph, size.value, measured.inputs if measured else {})
+        graph, cut_off = without_nms(graph, image, layout.value)
+        changes += cut_off
     result = rewrite_graph(graph, Target(image, layout.value, release), progress)
     outputs = _without_batch(result.graph.outputs)
     evidence = replace(evidence, outputs=outputs, metadata=graph.metadata, graph=result.graph)

@@ -12,7 +12,7 @@ _TASKS: dict[str, Task] = {
     "mmseg": "segmentation",
     "mmpose": "pose",
 }
-_LOWEST_FOR_USE = 0.1  # a lower threshold is there to measure mAP
+LOWEST_FOR_USE = 0.1  # a lower threshold is there to measure mAP
 
 
 def _resize(steps: Steps, given: Settings) -> None:
@@ -62,7 +62,7 @@ def read(stated: Description, document: Settings) -> Description | None:
         stated,
         inputs=tuple(net["input_map"].values()),
         task=_TASKS.get(after["module"]),
-        threshold=threshold if threshold >= _LOWEST_FOR_USE else None,
+        threshold=threshold if threshold >= LOWEST_FOR_USE else None,
         iou=float(limits.get("nms", {}).get("iou_threshold", 0)),
     )
     return after_steps(stated, ((step["type"], step) for step in before["transforms"]), _STEPS)

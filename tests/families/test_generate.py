@@ -118,25 +118,6 @@ def test_efficient_nms_is_cut_off(cli, tmp_path):
     assert (settings["num-detected-classes"], settings["nms-iou-threshold"]) == ("4", "0.65")
 
 
-def test_a_yolov7_end_to_end_export_is_cut_at_its_head(cli, tmp_path):
-    text = f"""g ({IMAGE}) => (float[K,7] output) {{ {PLANT}
-        head = Concat <axis = 1> (spans, odds, odds)
-        candidates, sure, each = Split <axis = 2, split = [4, 1, 4]> (head)
-        product = Mul(sure, each)
-        by_class = Transpose <perm = [0, 2, 1]> (product)
-        kept = NonMaxSuppression(candidates, by_class, most)
-        ids = Cast <to = 1> (kept)
-        which = Gather <axis = 1> (kept, two)
-        chosen = Gather <axis = 1> (candidates, which)
-        rows = Squeeze <axes = [0]> (chosen)
-        output = Concat <axis = 1> (ids, rows)
-    }}"""
-    first = column([*CENTRED, 1, *one_hot(SCORE)])[None]
-    weights = {"planted_boxes": first, "planted_scores": 0 * first, "most": [300], "two": 2}
-    settings = generated(cli, save_model(tmp_path / "model.onnx", text, 11, **weights))
-    assert settings["num-detected-classes"] == "4"
-
-
 def nms_model(path, output):
     text = f"""g ({IMAGE}) => (int64[K,3] {output}) {{ {PLANT}
         by_class = Transpose <perm = [0, 2, 1]> (odds)
@@ -145,14 +126,8 @@ def nms_model(path, output):
     return save_model(path / "model.onnx", text, 11, **PLANTED, most=[300])
 
 
-def test_yolo_nas_is_cut_before_its_nms(cli, tmp_path):
-    assert generated(cli, nms_model(tmp_path, "graph2_flat_predictions"))["cluster-mode"] == "2"
-
-
-def test_an_unknown_model_with_nms_is_refused(cli, tmp_path):
-    result = cli(nms_model(tmp_path, "kept"), "-o", "bundle")
-    assert (result.exit_code, "export the model without NMS" in result.stderr) == (1, True)
-    assert not (tmp_path / "bundle").exists()
+def test_a_model_that_gives_only_row_numbers_is_cut_at_its_nms(cli, tmp_path):
+    assert generated(cli, nms_model(tmp_path, "kept"))["cluster-mode"] == "2"
 
 
 def rtdetr_model(path, second, batch=1):

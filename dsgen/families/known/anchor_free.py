@@ -8,7 +8,7 @@ from dsgen.decoding.meanings import Boxes, Level
 from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.match import UNSUPPORTED, Fit, Match, strongest
-from dsgen.families.nms_cut import CUT_BOXES
+from dsgen.graph.nms import CUT_BOXES
 from dsgen.sidecars.training import IMAGENET, YOLO, Training, padded
 
 _YOLOX = Training(scale=1.0, color="bgr", resize="letterbox-top-left")

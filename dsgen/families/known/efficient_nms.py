@@ -4,23 +4,26 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from dsgen.decoding.meanings import Boxes, Level, Output
+from dsgen.decoding.meanings import Boxes, Keypoints, Level, Output, Prototypes
 from dsgen.families import values
 from dsgen.families.box_format import is_tensorflows
 from dsgen.families.clues import Clues
 from dsgen.families.match import UNSUPPORTED, Fit, Match, Support
-from dsgen.families.nms_cut import CUT_BOXES, CUT_KEY, CUT_SCORES
-from dsgen.sidecars.label_files import literal
+from dsgen.families.nms_cut import cut_settings
+from dsgen.graph.nms import CUT_BOXES, CUT_CLASSES, CUT_EXTRAS, CUT_PROTOTYPES, CUT_SCORES
+from dsgen.options import Task
+from dsgen.sidecars.mmdeploy import LOWEST_FOR_USE
 from dsgen.sidecars.training import IMAGENET, PIXELS, YOLO, Training
 
 _EFFICIENTDET = Training(scale=1.0, resize="letterbox-top-left")
+_RIDERS = CUT_CLASSES, CUT_EXTRAS
 _ID_NAME = re.compile("class|label|_3$", re.IGNORECASE)
 
 
 def read(clues: Clues) -> Iterator[Match]:
     if outputs := clues.named(CUT_BOXES, CUT_SCORES):
         found = _before_nms(clues, *outputs)
-        is_tensorflow = clues.graph is not None and clues.graph.exporter[0] == "tf2onnx"
+        is_tensorflow = clues.is_from("tf2onnx", "keras2onnx") or is_tensorflows(clues)
     elif kept := after_nms(clues):
         kept = replace(kept, normalised=values.in_pixels(clues, kept.levels[0].boxes) is False)
         support = Support(Fit.SHAPES, "a count, boxes, scores and classes")
@@ -65,21 +68,34 @@ def after_nms(clues: Clues) -> Boxes | None:
 
 
 def _before_nms(clues: Clues, boxes: Output, scores: Output) -> Match | None:
-    settings = literal(clues.evidence.metadata.get(CUT_KEY))
-    if not isinstance(settings, dict) or boxes.size % 4 or scores.size % (boxes.size // 4):
+    settings = cut_settings(clues.evidence.metadata)
+    if not settings or boxes.size % 4 or scores.size % (boxes.size // 4):
         return None
-    level = Level(boxes.table(4), scores.table(scores.size // (boxes.size // 4)))
+    rows = boxes.size // 4
+    ids, more = (found[0].table() if (found := clues.named(name)) else None for name in _RIDERS)
+    level = Level(boxes.table(4), scores.table(scores.size // rows), class_ids=ids, extras=more)
     meaning = Boxes(
         (level,),
         "cxcywh" if settings.get("centred") else "xyxy",
         normalised=values.in_pixels(clues, level.boxes) is False,
         activation="sigmoid" if settings.get("logits") else "none",
-        background="first" if settings.get("background") and level.scores.count > 1 else None,
+        background=settings.get("background") or None if level.scores.count > 1 else None,
     )
+    task: Task = "detection"
+    if planes := clues.by_name.get(CUT_PROTOTYPES):
+        task, meaning = "instance-segmentation", replace(meaning, extras=Prototypes(planes))
+    elif each := settings.get("point_values"):
+        points = Keypoints(each, "fractions" if meaning.normalised else "pixels")
+        task, meaning = "pose", replace(meaning, extras=points)
     support = Support(Fit.METADATA, "the boxes and scores that its NMS read", "graph")
     # PaddleDetection, the only exporter with this input, stretches its pictures.
     training = IMAGENET if clues.graph and "scale_factor" in clues.graph.producers else YOLO
-    match = Match(
-        "efficient-nms", "detection", support, meaning, level.scores.count, training, True
+    classes = settings.get("classes") if ids else meaning.class_numbers.stop
+    note = (
+        "the model gives more for each object than its box, score and class, and that is left out"
     )
-    return match.with_limits(settings.get("threshold"), settings.get("iou"))
+    match = Match("efficient-nms", task, support, meaning, classes, training, True)
+    match = replace(match, notes=(note,) * bool(settings.get("drops")))
+    threshold = settings.get("threshold")
+    is_for_use = isinstance(threshold, float) and threshold >= LOWEST_FOR_USE
+    return match.with_limits(threshold if is_for_use else None, settings.get("iou"))

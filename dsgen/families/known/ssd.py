@@ -8,7 +8,7 @@ from dsgen.deepstream.parsers import BOXES, CLASSES, SCORES, TF_SSD
 from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.match import UNSUPPORTED, Fit, Match, Support, strongest
-from dsgen.families.nms_cut import CUT_BOXES
+from dsgen.graph.nms import CUT_BOXES
 from dsgen.sidecars.default_names import VOC
 from dsgen.sidecars.training import UNIT_RANGE, Training
 
