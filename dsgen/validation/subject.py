@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from dsgen.model.info import ModelInfo
     from dsgen.model.tensors import TensorInfo
 
+_ON_ANOTHER_EXPORT = "dsgen, given an export without NMS,"
 _ON_THE_BUNDLE = "`dsgen` on the bundle's folder or its recipe"
 _MAX_RUN_VALUES = 3 * 2560 * 2560
 
@@ -146,6 +147,19 @@ class Subject:
         free = (t for t in graph.outputs if t.shape is None or None in t.shape)
         return {tensor: after[tensor.name] for tensor in free if after.get(tensor.name)}
 
+    @cached_property
+    def selects_by_data(self) -> bool:
+        """Whether the graph has an NMS or a filter, which `dsgen rewrite` refuses."""
+        from dsgen.graph.dependence import shaped_by_data
+
+        return bool(self.model and self.model.graph and shaped_by_data(self.model.graph))
+
+    @cached_property
+    def _can_be_cut(self) -> bool:
+        from dsgen.families.nms_cut import can_be_cut
+
+        return self.model is not None and can_be_cut(self.model)
+
     @property
     def is_too_large_to_run(self) -> bool:
         return math.prod(self.input_shape or ()) > _MAX_RUN_VALUES
@@ -164,6 +178,8 @@ class Subject:
         """The command that makes a working bundle from this config's model."""
         if self.is_derived:  # its own model has lost what told its family
             return _ON_THE_BUNDLE + f" with `{shlex.join(flags)}`" * bool(flags)
+        if self.selects_by_data and not self._can_be_cut:
+            return _ON_ANOTHER_EXPORT
         model = self.config.file("onnx-file") or self.config.file("model-engine-file")
         words = [shown(model) if model else "MODEL", "--sources", str(self.config.batch_size)]
         if not self.release_is_guess:
@@ -172,6 +188,8 @@ class Subject:
 
     def rewrite_command(self) -> str:
         model = self.config.file("onnx-file")
+        if self.selects_by_data:
+            return _ON_ANOTHER_EXPORT
         if model is None or self.is_derived:
             return "`dsgen rewrite MODEL.onnx -o OUT.onnx`"
         result = model.with_name(f"{model.stem}-rewritten.onnx")

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from dsgen import validate
+from dsgen import explain, validate
 from dsgen.disk.files import sha256
 from dsgen.manifest import EngineRecord, Manifest
 from tests.engine.engine_files import with_prefix
@@ -138,6 +138,33 @@ def test_an_output_sized_by_the_picture_is_the_one_fault_at_any_batch(folder):
     nodes = "b = Greater(x, half) i = NonZero(b) t = Transpose(i) y = Cast<to=1>(t)"
     folder.graph(f"(float[1,3,4,4] x) => (float[K,4] y) {{ {nodes} }}", half=0.5)
     assert folder.check(**RAW, **at_batch(4)) == ["E DS410 onnx-file"]
+
+
+ONE_BUFFER = """(float[N,3,4,4] x) => (float[N,10,4] y) {
+    c = Conv(x, k) f = Reshape(c, cells) shifted = Add(f, bias) odds = Sigmoid(shifted)
+    size = Shape(x) n = Slice(size, zero, one) shape = Concat<axis=0>(n, each)
+    boxes = Expand(places, shape) kept = NonMaxSuppression(boxes, odds, ten, low, low)
+    which = Gather<axis=1>(kept, two) rows = Gather(places, which)
+    found = Shape(which) count = Squeeze(found) steps = Range(first, count, step)
+    at = Unsqueeze(steps, one) filled = ScatterND(buffer, at, rows)
+    whole = Concat<axis=0>(n, padded) y = Expand(filled, whole) }"""
+
+
+@pytest.mark.parametrize(("bias", "batch"), [(9.0, 1), (9.0, 4), (-9.0, 8)])
+def test_one_buffer_for_the_objects_of_a_batch(folder, bias, batch):
+    """With the low bias, no test picture shows an object."""
+    places = np.arange(16.0)[:, None] * 2 + [0, 0, 1, 1]
+    sizes = {"cells": [0, 1, 16], "each": [16, 4], "padded": [10, 4], "ten": [10], "low": [0.05]}
+    steps = {"zero": [0], "one": [1], "two": 2, "first": 0, "step": 1}
+    weights = {"k": np.ones((1, 3, 1, 1)), "buffer": np.zeros((10, 4)), "places": places}
+    folder.graph(ONE_BUFFER, bias=bias, **sizes, **steps, **weights)
+    config = folder.config(**RAW, **at_batch(batch))
+    errors = [finding for finding in validate(config).findings if finding.severity == "error"]
+    assert [finding.code for finding in errors] == ["DS409"] * (batch > 1)
+    log = folder.write("log", "ERROR: [TRT]: IShuffleLayer: reshape would change volume\n")
+    advice = [finding.help for finding in errors]
+    advice += [cause.fix for cause in explain(log, config=config).causes if errors]
+    assert not any("dsgen" in text for text in advice)
 
 
 def test_a_quantised_model_needs_no_calibration(folder):

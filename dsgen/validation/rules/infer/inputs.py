@@ -74,6 +74,9 @@ def batch(subject: Subject) -> Iterator[Finding]:
     if fault := batch_fault(subject):
         config = subject.config
         help = f"run {subject.rewrite_command()}, and name the result in `onnx-file`"
+        if subject.selects_by_data:
+            help = "use `batch-size=1`, or export the model with a list of its own for each "
+            help += "picture of a batch, or without NMS"
         at = config.at("batch-size") if config.batch_size > 1 else config.at("onnx-file")
         yield at.error("DS409", f"`batch-size` is {config.batch_size} but {fault}", help)
     elif reason := _why_untried(subject):
@@ -90,12 +93,18 @@ def batch_fault(subject: Subject) -> str | None:
     if subject.has_own_builder and declared:
         is_enough = declared >= config.batch_size
         return None if is_enough else f"this builder keeps the model's fixed batch of {declared}"
-    if subject.is_too_large_to_run or subject.sized_by_data:
+    is_unsized = any(declared or None in (t.shape or (1, None))[1:] for t in subject.sized_by_data)
+    if subject.is_too_large_to_run or is_unsized:  # DS410 tells of that
         return None
     for count in dict.fromkeys((config.batch_size, config.min_batch_size)):
         if fault := subject.disk.batch_fault(graph, size, count):
             partial = "" if count == config.batch_size else "partial batches must run too, and "
-            return f"{partial}the graph has a batch size baked in ({fault})"
+            cause = (
+                "does not work at that size"
+                if subject.selects_by_data
+                else "has a batch size baked in"
+            )
+            return f"{partial}the graph {cause} ({fault})"
     if config.batch_size > config.min_batch_size and not subject.disk.can_run(graph, size):
         from dsgen.graph.dependence import constant_reshapes
 

@@ -42,6 +42,8 @@ def unparsed_operators(subject: Subject) -> Iterator[Finding]:
         if node := next(foreign, None):
             message = f"{node.op} is an operator of {node.domain}, for which no plugin is loaded"
             help = "export the model with standard operators, or set `custom-lib-path`"
+            if node.op in graph.runtime_ops:
+                help = f"{subject.rewrite_command()} writes it in standard operators"
             yield subject.at_model.warning("DS414", message, help)
 
 
