@@ -82,15 +82,12 @@ def _check_target(engine: Path) -> None:
             f"the engine's folder, {engine.parent}, does not exist",
             "create it, or correct `model-engine-file`",
         )
-    if engine.exists() and not _is_replaceable(engine):
+    is_named_so = engine.suffix == ".engine" and engine.is_file()
+    if engine.exists() and not (is_named_so or looks_like_engine(engine)):
         raise DsgenError(
             f"`model-engine-file` names {engine}, which is not an engine and would be lost",
             "correct the name",
         )
-
-
-def _is_replaceable(engine: Path) -> bool:
-    return (engine.suffix == ".engine" and engine.is_file()) or looks_like_engine(engine)
 
 
 def not_buildable(config: InferConfig) -> EngineResult:

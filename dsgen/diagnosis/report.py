@@ -30,8 +30,7 @@ class Check:
         return replace(self, causes=causes, remedy=causes[0].fix if causes else self.remedy)
 
     def for_pasting(self) -> "Check":
-        detail, remedy = map(masked, (self.detail, self.remedy))
-        return replace(self, detail=detail, remedy=remedy)
+        return replace(self, detail=masked(self.detail), remedy=masked(self.remedy))
 
 
 @dataclass(frozen=True)

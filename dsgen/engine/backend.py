@@ -1,6 +1,7 @@
 """Finding this machine's TensorRT, and reading an engine with it where it can."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from dsgen.deepstream.releases import Release
@@ -15,7 +16,8 @@ Backend = Trtexec | PythonApi
 def find_backend(release: Release | None = None) -> Backend | None:
     """A full TensorRT, the release's own where there is a choice. TensorRT-RTX is never one."""
     others = []
-    for backend in _backends():
+    # trtexec first: it belongs to the system's TensorRT, where pip's module may not.
+    for backend in chain(_trtexec(), find_python_apis()):
         if release is None or belongs_to(backend, release):
             return backend
         others.append(backend)
@@ -34,19 +36,10 @@ def inspect_engine(path: Path) -> ModelInfo:
     offline = read_engine(path)
     if offline.engine and offline.engine.rtx:
         return offline
-    loaded = (backend.load(offline) for backend in _readers())
+    # The module first: it tells more, and need not run the engine.
+    loaded = (backend.load(offline) for backend in chain(find_python_apis(), _trtexec()))
     return next(filter(None, loaded), offline)
 
 
-def _backends() -> Iterator[Backend]:
-    """trtexec first: it belongs to the system's TensorRT, where pip's module may not."""
-    if trtexec := find_trtexec():
-        yield trtexec
-    yield from find_python_apis()
-
-
-def _readers() -> Iterator[Backend]:
-    """The module first: it tells more, and need not run the engine."""
-    yield from find_python_apis()
-    if trtexec := find_trtexec():
-        yield trtexec
+def _trtexec() -> Iterator[Backend]:
+    yield from filter(None, [find_trtexec()])

@@ -40,7 +40,7 @@ def preflight(request: BuildRequest, release: Release = NEWEST_KNOWN) -> Preflig
     )
     lines: list[str] = []
     rtx = PythonApi(Path(sys.executable), (), _MODULE)
-    answer = rtx.try_build(plain, lines.append, save=False)
+    answer = rtx.work("build", plain, lines.append, engine=None)
     log = "\n".join(lines)
     if answer.get("built"):
         shapes = {

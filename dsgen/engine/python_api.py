@@ -31,10 +31,11 @@ class PythonApi:
         return f"the Python API of TensorRT {dotted(self.version)}"
 
     def build(self, request: BuildRequest, on_line: OnLine) -> bool:
-        return bool(self.try_build(request, on_line).get("built"))
+        request.check_types(self.version)
+        return bool(self.work("build", request, on_line).get("built"))
 
-    def try_build(
-        self, request: BuildRequest, on_line: OnLine, *, save: bool = True
+    def work(
+        self, task: str, request: BuildRequest, on_line: OnLine, **more: Any
     ) -> dict[str, Any]:
         """The worker's answer; empty where it gave none."""
         answers: list[str] = []
@@ -42,9 +43,15 @@ class PythonApi:
         def sort(line: str) -> None:
             (answers.append if line.startswith(worker.ANSWER) else on_line)(line)
 
-        request.check_types(self.version)
-        job = _job(request, self.version) | ({} if save else {"engine": None})
-        succeeded = follow(self._command("build", job), sort, request.seconds)
+        profile = {} if request.static else request.profile
+        job = vars(request) | {
+            "profile": {name: astuple(shapes) for name, shapes in profile.items()},
+            "fp16": request.fp16,
+            "int8": request.int8,
+            "strongly_typed": request.is_strongly_typed(self.version),
+            "plugins": [library.absolute() for library in request.plugins],
+        }
+        succeeded = follow(self._command(task, job | more), sort, request.seconds)
         return _answer(answers) if succeeded else {}
 
     def load(self, offline: ModelInfo, gpu: int = 0) -> ModelInfo | None:
@@ -77,7 +84,8 @@ class PythonApi:
         )
 
     def _command(self, task: str, job: Mapping[str, Any]) -> list[str]:
-        return [str(self.python), "-u", worker.__file__, self.module, task, json.dumps(job)]
+        text = json.dumps(job, default=os.fspath)
+        return [str(self.python), "-u", worker.__file__, self.module, task, text]
 
 
 def find_python_apis() -> Iterable[PythonApi]:
@@ -93,27 +101,6 @@ def find_python_apis() -> Iterable[PythonApi]:
             yield replace(
                 unknown, version=tuple(map(int, re.findall(r"\d+", found["version"])[:3]))
             )
-
-
-def _job(request: BuildRequest, version: Version) -> dict[str, Any]:
-    profile = {} if request.static else request.profile
-    return {
-        "onnx": str(request.onnx),
-        "engine": str(request.engine),
-        "profile": {name: astuple(shapes) for name, shapes in profile.items()},
-        "fp16": request.fp16,
-        "int8": request.int8,
-        "strongly_typed": request.is_strongly_typed(version),
-        "layer_precisions": dict(request.layer_precisions),
-        "layer_devices": dict(request.layer_devices),
-        "output_formats": dict(request.output_formats),
-        "calibration": request.calibration and str(request.calibration),
-        "timing_cache": request.timing_cache and str(request.timing_cache),
-        "plugins": [str(library.absolute()) for library in request.plugins],
-        "gpu": request.gpu,
-        "dla": request.dla,
-        "workspace_mib": request.workspace_mib,
-    }
 
 
 def _answer(lines: Iterable[str]) -> dict[str, Any]:

@@ -121,17 +121,6 @@ def _shapes(request: BuildRequest, kind: str) -> dict[str, str]:
     return {name: "x".join(map(str, getattr(each, kind))) for name, each in request.profile.items()}
 
 
-def addressed(name: str, version: Version) -> str:
-    """The name of an input or a layer, as it must stand in one of trtexec's lists."""
-    if "," in name or "'" in name:
-        raise CannotBuildHere(
-            f"trtexec cannot address {name!r}, because its name has a comma or a quote",
-            f"rename it, or {_LEAVE_IT}",
-        )
-    # trtexec 7.0 ends a name at its first colon, as in TensorFlow's `input:0`.
-    return f"'{name}'" if version < (8,) and ":" in name else name
-
-
 def _precision_flags(request: BuildRequest, version: Version) -> list[str]:
     request.check_types(version)
     if request.is_strongly_typed(version):
@@ -153,7 +142,13 @@ def _per_layer(flag: str, since: Version, values: Mapping[str, str], version: Ve
             f"trtexec before {dotted(since)} has no {flag}, which `layer-device-precision` needs",
             _LEAVE_IT,
         )
-    items = [f"{addressed(name, version)}:{value}" for name, value in values.items()]
+    items = []
+    for name, value in values.items():
+        if "," in name or "'" in name:
+            cause = f"trtexec cannot address {name!r}, because its name has a comma or a quote"
+            raise CannotBuildHere(cause, f"rename it, or {_LEAVE_IT}")
+        # trtexec 7.0 ends a name at its first colon, as in TensorFlow's `input:0`.
+        items.append(f"'{name}':{value}" if version < (8,) and ":" in name else f"{name}:{value}")
     return [f"{flag}={','.join(items)}"] if items else []
 
 

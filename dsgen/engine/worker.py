@@ -32,7 +32,10 @@ def probe(trt: Any, job: dict[str, Any]) -> dict[str, Any]:
 def build(trt: Any, job: dict[str, Any]) -> dict[str, Any]:
     logger = _logger(trt, job)
     builder = trt.Builder(logger)
-    network = builder.create_network(_network_flags(trt, job))
+    flags = trt.NetworkDefinitionCreationFlag
+    names = ["EXPLICIT_BATCH"] + ["STRONGLY_TYPED"] * job["strongly_typed"]
+    bits = (1 << int(getattr(flags, name)) for name in names if hasattr(flags, name))
+    network = builder.create_network(sum(bits))
     parser = trt.OnnxParser(network, logger)
     print("[I] Start parsing network model")
     if not parser.parse_from_file(job["onnx"]):  # by path, so that external weights are found
@@ -105,12 +108,6 @@ def _logger(trt: Any, job: dict[str, Any]) -> Any:
     for library in job.get("plugins", ()):
         ctypes.CDLL(library, mode=ctypes.RTLD_GLOBAL)
     return logger
-
-
-def _network_flags(trt: Any, job: dict[str, Any]) -> int:
-    names = ["EXPLICIT_BATCH"] + ["STRONGLY_TYPED"] * job["strongly_typed"]
-    flags = trt.NetworkDefinitionCreationFlag
-    return sum(1 << int(getattr(flags, name)) for name in names if hasattr(flags, name))
 
 
 def _add_profile(builder: Any, config: Any, shapes: dict[str, Any]) -> None:
