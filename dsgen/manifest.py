@@ -44,6 +44,8 @@ class Manifest:
     parser: Mapping[str, Any] = field(default_factory=dict)
     """The settings that a generated parser has compiled in."""
     engines: Mapping[str, EngineRecord] = field(default_factory=dict)
+    fp32_layers: list[str] = field(default_factory=list)
+    """Those that an engine of this model showed to need FP32. `*` stands for all."""
     pictures: Mapping[str, Any] = field(default_factory=dict)
     """What the user's pictures showed, so that the folder regenerates without them."""
     measured: Mapping[str, Any] = field(default_factory=dict)

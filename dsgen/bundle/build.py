@@ -12,9 +12,10 @@ from dsgen.disk.files import replacing
 from dsgen.engine.backend import Backend
 from dsgen.engine.building import build_engine, is_up_to_date, log_beside
 from dsgen.engine.child import follow
+from dsgen.engine.fp16_check import stored_test
 from dsgen.engine.from_config import BuildJob, build_job
 from dsgen.errors import DsgenError, concerning
-from dsgen.manifest import MANIFEST_NAME, EngineRecord, Manifest, read_manifest
+from dsgen.manifest import MANIFEST_NAME, Manifest, read_manifest
 from dsgen.model.engine_file.header import looks_like_engine
 from dsgen.progress import Progress
 from dsgen.recipe.values import RECIPE_NAME
@@ -128,15 +129,15 @@ def build_one(
             config.path,
         )
     with concerning(request.onnx):
-        built = build_engine(request, backend, progress, log_beside(engine))
-    _record(engine, built.record)
+        test = stored_test(config, request, config.source.folder)
+        built = build_engine(request, backend, progress, log_beside(engine), test)
+    manifest = read_manifest(engine.parent) or Manifest(generator=f"dsgen {__version__}")
+    engines = {**manifest.engines, engine.name: built.record}
+    save_manifest(replace(manifest, engines=engines), engine.parent)
     notes = order.notes + built.notes
     return EngineResult(config.path, engine, "built", built.record.tensorrt, notes)
 
 
-def _record(engine: Path, record: EngineRecord) -> None:
-    manifest = read_manifest(engine.parent) or Manifest(generator=f"dsgen {__version__}")
-    updated = replace(manifest, engines={**manifest.engines, engine.name: record})
-    path = engine.with_name(MANIFEST_NAME)
-    with concerning(path), replacing(path) as draft:
-        draft.write_bytes(updated.to_json().encode())
+def save_manifest(manifest: Manifest, folder: Path) -> None:
+    with concerning(folder / MANIFEST_NAME), replacing(folder / MANIFEST_NAME) as draft:
+        draft.write_bytes(manifest.to_json().encode())

@@ -3,15 +3,18 @@
 import shutil
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 from dsgen.bundle.publication import Publication
 from dsgen.bundle.report import Bundle, EngineState
 from dsgen.decision import Decision
+from dsgen.deepstream.infer.read import infer_config
+from dsgen.deepstream.reader import parse
 from dsgen.deepstream.releases import Release
+from dsgen.deepstream.syntax.document import Source
 from dsgen.engine.backend import Backend, belongs_to, find_backend
 from dsgen.engine.building import NoGpu, build_engine, is_up_to_date
 from dsgen.engine.calibration import check_calibration
+from dsgen.engine.fp16_check import TEST_NAME, stored_test
 from dsgen.engine.preflight import preflight
 from dsgen.engine.request import BuildRequest
 from dsgen.errors import DsgenError, concerning
@@ -65,7 +68,9 @@ def write_model(plan: Plan, prepared: PreparedModel, out: Publication, builds: B
     if is_unchanged and (out.folder / plan.folder / PICTURE_NAME).is_file():
         out.keep(plan.folder, PICTURE_NAME)
     else:
-        _made_up_picture(out.place(plan.folder, PICTURE_NAME))
+        from dsgen.engine.reference import made_up_picture
+
+        made_up_picture().save(out.place(plan.folder, PICTURE_NAME), "PNG")
     if options.calibration:
         check_calibration(options.calibration)
         with concerning(options.calibration):
@@ -80,7 +85,12 @@ def write_model(plan: Plan, prepared: PreparedModel, out: Publication, builds: B
     }
     for name, text in {**texts, **(render_parser(generated) if generated else {})}.items():
         out.write(plan.folder, name, text)
-    script = render_build_script(folder, request, to_compile)
+    with concerning(prepared.info.path):
+        source = Source(folder / plan.config_name, texts[plan.config_name])
+        config = infer_config(parse(source, plan.release), plan.release, {})
+        if test := stored_test(config, request, out.folder / plan.folder) if request else "":
+            out.write(plan.folder, TEST_NAME, test)
+    script = render_build_script(folder, request, to_compile, bool(test))
     out.write(plan.folder, SCRIPT_NAME, script, executable=True)
 
     place, spec = out.folder / plan.folder, network.spec
@@ -102,7 +112,8 @@ def write_model(plan: Plan, prepared: PreparedModel, out: Publication, builds: B
     if request is None:
         return bundle
     with concerning(prepared.info.path):
-        return _with_engine(bundle, plan.folder, request, prepared.graph is not None, out, builds)
+        is_new = prepared.graph is not None
+        return _with_engine(bundle, plan.folder, request, test, is_new, out, builds)
 
 
 def write_own_model(own: OwnModel, out: Publication) -> Bundle:
@@ -126,15 +137,6 @@ def write_own_model(own: OwnModel, out: Publication) -> Bundle:
     )
 
 
-def _made_up_picture(path: Path) -> None:
-    """For `dsgen doctor`. One of the user's would travel on into git and images."""
-    from PIL import Image
-
-    from dsgen.graph.scenes import scene
-
-    Image.fromarray(scene(180, 320)).save(path, "PNG")
-
-
 def _write_model(plan: Plan, prepared: PreparedModel, out: Publication) -> None:
     if plan.onnx_name is None:
         copy_engine(prepared.info.path, out.place(plan.folder, plan.engine_name))
@@ -147,7 +149,13 @@ def _write_model(plan: Plan, prepared: PreparedModel, out: Publication) -> None:
 
 
 def _with_engine(
-    bundle: Bundle, part: str, request: BuildRequest, is_new: bool, out: Publication, builds: Builds
+    bundle: Bundle,
+    part: str,
+    request: BuildRequest,
+    test: str,
+    is_new: bool,
+    out: Publication,
+    builds: Builds,
 ) -> Bundle:
     backend, name = None if isinstance(builds.backend, str) else builds.backend, bundle.engine.name
 
@@ -161,7 +169,7 @@ def _with_engine(
     reason, progress = str(builds.backend), out.progress_of(part)
     if backend:
         try:
-            built = build_engine(request, backend, progress)
+            built = build_engine(request, backend, progress, test=test)
             out.manifests[part] = replace(out.manifests[part], engines={name: built.record})
             return told("built", f"with {backend}", *built.notes)
         except NoGpu as error:

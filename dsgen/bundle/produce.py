@@ -6,11 +6,14 @@ from dataclasses import replace
 from typing import cast
 
 from dsgen.bundle.edits import configs_of, marks_of, read_config_text, recipe_lines
+from dsgen.bundle.fallback import as_tested, remembered, with_more_fp32
 from dsgen.bundle.model_files import Builds, write_model, write_own_model
 from dsgen.bundle.privacy import ignore_patterns
 from dsgen.bundle.publication import Publication
-from dsgen.bundle.report import Generated
+from dsgen.bundle.report import Bundle, Generated
 from dsgen.deepstream.releases import Release
+from dsgen.engine.building import BuildFailed
+from dsgen.engine.fp16_check import WrongInFp16
 from dsgen.errors import DsgenError, concerning
 from dsgen.manifest import Manifest
 from dsgen.model.info import ModelInfo
@@ -47,22 +50,11 @@ def produce(
     prepared = prepare_models(recipe, problems, out, prepared)
     for model in prepared.values():
         recipe = replace(recipe, deepstream=release_of_engine(model.info, recipe.deepstream))
-    networks = {section: model.network for section, model in prepared.items()}
-    pipeline = Planner(recipe, networks, problems).pipeline()
-
-    with concerning(problems.path):
-        texts = render_app_files(pipeline)
+    pipeline, texts, bundles = _with_models(recipe, prepared, problems, out)
     for name, text in texts.items():
         out.write_config(name, text)
     _link_own_files(recipe, out)
     notes = _offer_files_for_people(pipeline, problems.path.name, out)
-    builds = Builds(out.engine, recipe.release)
-    bundles = tuple(
-        write_model(gie, prepared[gie.model.section], out, builds)
-        if isinstance(gie, Plan)
-        else write_own_model(cast(OwnModel, gie), out)
-        for gie in pipeline.bundled
-    )
 
     out.progress("validating the configs")
     lines = _note_in_manifest(pipeline, problems.path.name, out)
@@ -79,6 +71,33 @@ def produce(
         raise
     path = problems.path if recipe.is_project else None
     return replace(result, recipe=path, recipe_lines=lines, notes=(*result.notes, *notes))
+
+
+def _with_models(
+    recipe: Recipe, prepared: Prepared, problems: Problems, out: Publication
+) -> tuple[Pipeline, dict[str, str], tuple[Bundle, ...]]:
+    """With the application's texts. An engine that is wrong in FP16 changes the plan."""
+    models = {m.section: m for m in (*recipe.models, recipe.reid) if m and m.section in prepared}
+    known = {s: remembered(prepared[s].manifest, m.name, out) for s, m in models.items()}
+    builds, bundles = Builds(out.engine, recipe.release), dict[str, Bundle]()
+    while True:
+        networks = {
+            section: as_tested(prepared[section].network, known[section].fp32_layers, model, recipe)
+            for section, model in models.items()
+        }
+        pipeline = Planner(recipe, networks, problems).pipeline()
+        with concerning(problems.path):
+            texts = render_app_files(pipeline)
+        try:
+            for gie in (gie for gie in pipeline.bundled if gie.folder not in bundles):
+                if isinstance(gie, Plan):
+                    model = replace(prepared[gie.model.section], manifest=known[gie.model.section])
+                    bundles[gie.folder] = write_model(gie, model, out, builds)
+                else:
+                    bundles[gie.folder] = write_own_model(cast(OwnModel, gie), out)
+            return pipeline, texts, tuple(bundles.values())
+        except (WrongInFp16, BuildFailed) as error:
+            known[gie.model.section] = with_more_fp32(known[gie.model.section], error)
 
 
 def prepare_models(

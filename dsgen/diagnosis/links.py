@@ -14,8 +14,8 @@ from dsgen.diagnosis.try_application import AppTrial
 from dsgen.diagnosis.try_engine import Bench, try_engine
 from dsgen.disk.journal import is_interrupted
 from dsgen.emulation.pictures import read_picture
+from dsgen.engine.reference import made_up_picture
 from dsgen.errors import DsgenError
-from dsgen.graph.scenes import scene
 from dsgen.manifest import Manifest, read_manifest
 from dsgen.plan.model import PICTURE_NAME
 from dsgen.validation.run import check_paths
@@ -83,7 +83,7 @@ def _pictures(given: Path | None, model: Instance) -> dict[str, Image.Image]:
         in_deepstream("samples/streams/sample_720p.jpg"),
     )
     found = {path.name: read_picture(path) for path in stored if path.is_file()}
-    return found or {"a generated scene": Image.fromarray(scene(180, 320))}
+    return found or {"a generated scene": made_up_picture()}
 
 
 def _release(written_for: str, machine: Machine) -> Check:

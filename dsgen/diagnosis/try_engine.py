@@ -1,26 +1,19 @@
 """Two of the doctor's links for each model: its engine runs, and gives onnxruntime's outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 
 from dsgen.deepstream.infer.config import InferConfig
-from dsgen.diagnosis.outputs import (
-    LIMITS,
-    VARIANTS,
-    Tensors,
-    largest_difference,
-    reference,
-    variants,
-)
 from dsgen.diagnosis.report import Check
 from dsgen.disk.files import sha256
 from dsgen.engine.backend import Backend
 from dsgen.engine.building import build_engine
+from dsgen.engine.comparing import LIMITS, largest_difference
 from dsgen.engine.from_config import build_job
+from dsgen.engine.reference import VARIANTS, Tensors, reference, tables, variants
 from dsgen.engine.request import BuildRequest, CannotBuildHere
 from dsgen.engine.running import run_engine
 from dsgen.engine.trtexec import Trtexec
@@ -86,23 +79,21 @@ def _links(config: InferConfig, picture: Image.Image, bench: Bench) -> Iterator[
     elif _is_of_another_model(request):
         raise DsgenError(f"{engine.name} was built from an earlier {request.onnx.name}", rebuild)
 
+    if not request.inputs and not isinstance(backend, Trtexec):
+        raise CannotBuildHere("only trtexec can run this kind of engine", _GET_TRTEXEC)
     bench.progress(f"running {engine.name}")
-    if not isinstance(backend, Trtexec):
-        if backend.load(read_engine(engine), request.gpu) is None:
-            raise DsgenError(f"{backend} cannot load {engine.name}", rebuild)
-        yield Check("engine", "passed", f"{engine.name} {done}")
-        yield Check("outputs", "not run", "only trtexec can run the engine", _GET_TRTEXEC)
-        return
     graph = read_graph(request.onnx) if order else None
-    inputs = _inputs(request, graph, picture, config)
-    slots = np.arange(request.batch) % VARIANTS
-    lines: list[str] = []
-    got = run_engine(request, backend, {n: v[slots] for n, v in inputs.items()}, lines.append)
+    inputs = {  # without a model to compare with, any numbers will do
+        t.name: variants(picture, request.inputs[t.name], config).astype(t.dtype or "float32")
+        for t in (graph.inputs if graph else ())
+    }
+    slots, lines = [slot % VARIANTS for slot in range(request.batch)], list[str]()
+    fed = {name: values[slots].tobytes() for name, values in inputs.items()}
+    got = run_engine(request, backend, fed, lines.append)
     if got is None:
-        detail = f"{engine.name} does not run at batch {request.batch}: "
-        yield bench.failure(
-            "engine", detail + first_error("\n".join(lines)), rebuild, "\n".join(lines)
-        )
+        text = "\n".join(lines)
+        detail = f"{engine.name} does not run at batch {request.batch}: {first_error(text)}"
+        yield bench.failure("engine", detail, rebuild, text)
         return
     yield Check("engine", "passed", f"{engine.name} {done} and runs at batch {request.batch}")
     if graph is None:
@@ -113,7 +104,7 @@ def _links(config: InferConfig, picture: Image.Image, bench: Bench) -> Iterator[
     try:
         yield _compared(request, graph, reference(graph, inputs), got, rebuild)
     except (CannotRun, DsgenError) as error:
-        yield Check("outputs", "not run", f"onnxruntime cannot run the model: {error}")
+        yield Check("outputs", "not run", f"onnxruntime cannot tell the right ones: {error}")
 
 
 def _as_built(config: InferConfig) -> BuildRequest:
@@ -142,41 +133,31 @@ def _is_of_another_model(request: BuildRequest) -> bool:
     return bool(record and is_recorded and record.model_sha256 != sha256(request.onnx))
 
 
-def _inputs(
-    request: BuildRequest, graph: Graph | None, picture: Image.Image, config: InferConfig
-) -> Tensors:
-    """Without a model to compare with, trtexec's own random numbers will do."""
-    return {
-        t.name: variants(picture, request.inputs[t.name], config).astype(t.dtype or "float32")
-        for t in (graph.inputs if graph else ())
-    }
-
-
 def _compared(
-    request: BuildRequest, graph: Graph, expected: Tensors, got: Tensors, rebuild: str
+    request: BuildRequest,
+    graph: Graph,
+    runs: Sequence[Tensors],
+    got: Mapping[str, Sequence[float]],
+    rebuild: str,
 ) -> Check:
     if not got:
-        return Check("outputs", "not run", "trtexec wrote no outputs that can be read")
-    for name, values in expected.items():
-        shape = (request.batch, *values.shape[1:])
-        if name not in got:
-            return Check("outputs", "failed", f"the engine gives no numbers for '{name}'", rebuild)
-        if got[name].shape != shape:
-            detail = f"'{name}' has the shape {list(got[name].shape)}, not {list(shape)}"
-            return Check("outputs", "failed", detail, rebuild)
+        return Check("outputs", "not run", "TensorRT wrote no outputs that can be read")
+    expected, batch = [list(tables(graph, runs, n)) for n in range(VARIANTS)], request.batch
+    try:
+        (share, words), slot = max(
+            (largest_difference(expected[n % VARIANTS], got, batch, n), -n) for n in range(batch)
+        )
+    except LookupError as error:
+        return Check("outputs", "failed", str(error), rebuild)
     precision = "int8" if request.int8 else "fp16" if request.fp16 else "fp32"
-    limit, worst = LIMITS[precision], largest_difference(graph, expected, got)
-    if worst.share > limit:
-        fault = f"differs by {worst.share:.0%} of its spread, and the limit is {limit:.0%}"
-        fault = "has NaN or infinite values" if worst.share == np.inf else fault
+    if share > (limit := LIMITS[precision]):
         if precision != "fp32":
             rebuild += f"; if that does not help, the model suffers in {precision}: "
             rebuild += "generate it with --precision " + ("fp16" if request.int8 else "fp32")
-        detail = f"'{worst.output}', at place {worst.slot + 1} of the batch, {fault}"
+        detail = f"at place {1 - slot} of the batch, {words}; the limit is {limit:.0%}"
         return Check("outputs", "failed", detail, rebuild)
-    others = {name: np.roll(values, 1, axis=0) for name, values in expected.items()}
-    if largest_difference(graph, expected, others).share <= min(limit, 3 * worst.share):
+    if max(largest_difference(each, got, batch)[0] for each in expected) <= min(limit, 3 * share):
         detail = "they match, but the model gives nearly the same for every test picture"
         return Check("outputs", "not run", detail, "name a picture that it knows, with --picture")
-    detail = f"within {worst.share:.1%} of onnxruntime's; the limit for {precision} is {limit:.0%}"
+    detail = f"within {share:.1%} of onnxruntime's; the limit for {precision} is {limit:.0%}"
     return Check("outputs", "passed", detail)

@@ -10,6 +10,7 @@ from dsgen.deepstream.releases import Version, dotted
 from dsgen.disk.files import replacing, sha256
 from dsgen.engine.backend import Backend
 from dsgen.engine.calibration import check_calibration
+from dsgen.engine.fp16_check import WrongInFp16, check_outputs
 from dsgen.engine.inputs import prepared
 from dsgen.engine.request import BuildRequest, CannotBuildHere
 from dsgen.engine.verdict import engine_faults, fatal_warning, first_error, lacks_gpu
@@ -32,6 +33,10 @@ class NoGpu(CannotBuildHere):
     """TensorRT is installed, but has no GPU to build on."""
 
 
+class BuildFailed(DsgenError):
+    """TensorRT gave no engine, or not the one that was asked for."""
+
+
 @dataclass(frozen=True)
 class BuiltEngine:
     record: EngineRecord
@@ -40,9 +45,13 @@ class BuiltEngine:
 
 
 def build_engine(
-    request: BuildRequest, backend: Backend, progress: Progress = silent, log: Path | None = None
+    request: BuildRequest,
+    backend: Backend,
+    progress: Progress = silent,
+    log: Path | None = None,
+    test: str | None = None,
 ) -> BuiltEngine:
-    """Build, read back, and only then give the engine its name.
+    """Build, read back, run the stored `test`, and only then give the engine its name.
 
     Without `log`, the log lies beside the engine after a success, and in the system's temporary
     folder after a failure, where it outlives a folder that the caller discards. The caller
@@ -59,7 +68,10 @@ def build_engine(
                 _run(replace(ready, engine=draft), backend, progress, written)
             progress(f"{request.engine.name}: reading it back")
             built = _read_back(request, backend, draft, written)
-        except (CannotBuildHere, KeyboardInterrupt):
+            if test is not None:
+                progress(f"{request.engine.name}: checking its outputs")
+                notes += check_outputs(test, replace(request, engine=draft), backend)
+        except (CannotBuildHere, WrongInFp16, KeyboardInterrupt):
             if log is None:
                 written.unlink()
             raise
@@ -176,4 +188,4 @@ def _explained(text: str, log: Path) -> DsgenError:
 
 
 def _failure(cause: str, log: Path, fix: str = "") -> DsgenError:
-    return DsgenError(cause, "; ".join(filter(None, [fix, f"the full log is {log}"])))
+    return BuildFailed(cause, "; ".join(filter(None, [fix, f"the full log is {log}"])))

@@ -34,6 +34,11 @@ class PythonApi:
         request.check_types(self.version)
         return bool(self.work("build", request, on_line).get("built"))
 
+    def run(
+        self, request: BuildRequest, inputs: Mapping[str, Path], result: Path, on_line: OnLine
+    ) -> bool:
+        return bool(self.work("run", request, on_line, inputs=inputs, result=result))
+
     def work(
         self, task: str, request: BuildRequest, on_line: OnLine, **more: Any
     ) -> dict[str, Any]:

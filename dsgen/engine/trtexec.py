@@ -45,6 +45,15 @@ class Trtexec:
         on_line(shlex.join(command))
         return follow(command, on_line, request.seconds)
 
+    def run(
+        self, request: BuildRequest, inputs: Mapping[str, Path], result: Path, on_line: OnLine
+    ) -> bool:
+        """The files are in one folder, whose name may hold what trtexec takes for a separator."""
+        files = {name: path.name for name, path in inputs.items()}
+        request = replace(request, engine=request.engine.absolute())
+        command = [str(self.path.absolute()), *run_flags(request, self.version, files, result.name)]
+        return follow(command, on_line, request.seconds, folder=result.parent)
+
     def load(self, offline: ModelInfo, gpu: int = 0) -> ModelInfo | None:
         """trtexec names an engine's tensors only while it runs it."""
         flags = [f"--device={gpu}", *_ONE_RUN]

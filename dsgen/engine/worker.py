@@ -10,13 +10,16 @@ from __future__ import annotations
 import ctypes
 import importlib
 import json
+import math
 import os
+import struct
 import sys
 from pathlib import Path
 from typing import Any
 
 ANSWER = "dsgen-answer: "
 _TYPES = {"fp32": "FLOAT", "fp16": "HALF", "int8": "INT8", "int32": "INT32"}
+_STRUCT_CODES = {0: "f", 1: "e", 2: "b", 3: "i", 4: "B", 5: "B", 8: "q"}  # by DataType
 
 
 class Failed(Exception):
@@ -66,12 +69,7 @@ def build(trt: Any, job: dict[str, Any]) -> dict[str, Any]:
 
 
 def load(trt: Any, job: dict[str, Any]) -> dict[str, Any]:
-    runtime = trt.Runtime(_logger(trt, job))
-    with Path(job["engine"]).open("rb") as file:
-        file.seek(job["start"])
-        engine = runtime.deserialize_cuda_engine(file.read())
-    if engine is None:
-        raise Failed("the engine could not be loaded")
+    _runtime, engine = _deserialised(trt, job)
     implicit = hasattr(engine, "max_batch_size") and engine.has_implicit_batch_dimension
     tensors = []
     for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
@@ -87,6 +85,52 @@ def load(trt: Any, job: dict[str, Any]) -> dict[str, Any]:
             }
         )
     return {"tensors": tensors, "implicit_max_batch": engine.max_batch_size if implicit else None}
+
+
+def run(trt: Any, job: dict[str, Any]) -> dict[str, Any]:
+    """Once, at the profile's largest shapes. The result has the form of trtexec's."""
+    _runtime, engine = _deserialised(trt, job)
+    context = engine.create_execution_context()  # after this, CUDA's driver has a context too
+    for name, (_, _, shape) in job["profile"].items():
+        if -1 in _dims(engine.get_tensor_shape(name)) and not context.set_input_shape(name, shape):
+            raise Failed("the engine does not take this batch")
+    buffers = {}
+    for name in map(engine.get_tensor_name, range(engine.num_io_tensors)):
+        count = math.prod(_dims(context.get_tensor_shape(name)))
+        layout = struct.Struct(f"{count}{_STRUCT_CODES[int(engine.get_tensor_dtype(name))]}")
+        data = Path(job["inputs"][name]).read_bytes() if name in job["inputs"] else b""
+        host, device = ctypes.create_string_buffer(data, layout.size), ctypes.c_uint64()
+        _cuda("cuMemAlloc_v2", ctypes.byref(device), ctypes.c_size_t(layout.size))
+        _cuda("cuMemcpyHtoD_v2", device, host, ctypes.c_size_t(layout.size))
+        buffers[name] = layout, host, device
+    if not context.execute_v2([device.value for _, _, device in buffers.values()]):
+        raise Failed("the engine did not run")
+    with Path(job["result"]).open("w", encoding="utf-8") as file:
+        for name, (layout, host, device) in buffers.items():
+            if name not in job["inputs"]:
+                _cuda("cuMemcpyDtoH_v2", host, device, ctypes.c_size_t(layout.size))
+                values = list(layout.unpack(host))
+                print(f'"name" : "{name}", "dimensions" : "", "values" : {values}', file=file)
+    return {"ran": True}
+
+
+def _cuda(function: str, *arguments: Any) -> None:
+    """The driver's library comes with every GPU, unlike pycuda or CUDA's runtime."""
+    if status := getattr(ctypes.CDLL("libcuda.so.1"), function)(*arguments):
+        raise Failed(f"{function} failed with CUDA error {status}")
+
+
+def _deserialised(trt: Any, job: dict[str, Any]) -> tuple[Any, Any]:
+    """With its runtime, which must outlive it."""
+    runtime = trt.Runtime(_logger(trt, job))
+    if job.get("dla"):
+        runtime.DLA_core = job["dla"]
+    with Path(job["engine"]).open("rb") as file:
+        file.seek(job.get("start", 0))
+        engine = runtime.deserialize_cuda_engine(file.read())
+    if engine is None:
+        raise Failed("the engine could not be loaded")
+    return runtime, engine
 
 
 def _dims(shape: Any) -> list[int]:
@@ -209,7 +253,7 @@ def main(module: str, task: str, text: str) -> int:
     _choose_gpu(job.get("gpu", 0))
     try:
         trt = importlib.import_module(module)
-        answer = {"probe": probe, "build": build, "load": load}[task](trt, job)
+        answer = {"probe": probe, "build": build, "load": load, "run": run}[task](trt, job)
     except Exception as error:  # the bindings raise TypeError and others where CUDA fails
         print(f"[E] {error}")
         return 1

@@ -170,11 +170,8 @@ def _choose_precision(
         if options.dla is not None:
             cause = f"a DLA has no FP32, which the model needs: {overflow.reason}"
             raise DsgenError(cause, "leave out --dla", option="dla")
-        why = (
-            "in most layers"
-            if overflow.is_widespread
-            else "and this release cannot spare single layers"
-        )
+        no_choice = "and this release cannot spare single layers"
+        why = overflow.extent if overflow.is_widespread else no_choice
         return Decision("fp32", "graph", f"{overflow.reason}, {why}")
     if options.precision:
         return Decision(options.precision, "flag")

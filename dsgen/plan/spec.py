@@ -154,6 +154,7 @@ class Overflow:
     layers: tuple[str, ...]
     reason: str
     is_widespread: bool
+    extent: str = "in most layers"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -118,9 +118,10 @@ def test_a_log_is_explained_and_no_password_gets_out(target, laptop, out, truste
 
 @pytest.mark.parametrize("fault", ["hang", "hang-running"])
 def test_a_trtexec_that_hangs_is_stopped(target, out, fault):
-    target(trtexec=("10.3.0", fault))
     if fault == "hang-running":
+        target()
         dsgen.build(out)
+    target(trtexec=("10.3.0", fault))
     check = step(doctor(out, time_limit=1), "engine")
     assert check.status == "failed" and "time limit" in check.detail
     assert (out / ENGINE).exists() == (fault == "hang-running")

@@ -7,16 +7,8 @@ from hypothesis import given, settings, strategies as st
 from PIL import Image
 
 from dsgen.diagnosis.objects import Found, Tolerance, compare, read_dump
-from dsgen.diagnosis.outputs import LIMITS, largest_difference
 from dsgen.diagnosis.video import as_decoded, video_size, write_video
-from dsgen.engine.running import read_outputs
 from dsgen.graph.scenes import scene
-from dsgen.model.onnx.read import read_graph
-from tests.support import noise, run_model, save_model
-
-RANKED = """g (float[n,400,5] x) => (float[n,100,1] scores, float[n,100,5] rows) {
-    column = Slice(x, four, five, two)  scores, order = TopK<axis=1>(column, k)
-    wide = Tile(order, repeats)  rows = GatherElements<axis=1>(x, wide) }"""
 
 
 @settings(max_examples=12)
@@ -39,23 +31,6 @@ def test_a_large_frame_shrinks_and_keeps_its_shape():
     assert width * height <= 1920 * 1088 and width / height == pytest.approx(16 / 9, abs=0.005)
 
 
-def test_trtexecs_file_is_read_although_it_is_no_json():
-    text = """[
-  { "name" : "a"b:0"
-  , "dimensions" : "2x2"
-  , "values" : [ 1e-05, -nan, inf, -3 ]
-  }
-, { "name" : "bytes"
-  , "dimensions" : "1x2"
-  , "values" : [ A, B ]
-  }
-]"""
-    [(name, values)] = read_outputs(text).items()
-    assert name == 'a"b:0'
-    np.testing.assert_allclose(values, [[1e-5, np.nan], [np.inf, -3]])
-    assert all(read_outputs(text[:cut]).keys() <= {name} for cut in range(len(text)))
-
-
 @given(st.text(st.characters(exclude_characters="\n", codec="utf-8"), max_size=30))
 def test_any_label_comes_through_the_dump(tmp_path, label):
     line = f"{label} 0.0 0 0.0 1.500000 2.0 30.0 40.0 0.0 0.0 0.0 0.0 0.0 0.0 0.0 0.750000\n"
@@ -73,22 +48,3 @@ def test_only_what_is_near_the_threshold_may_come_and_go():
     assert not holds([car], [Found("bus", car.box, 0.9)])
     assert not holds([car], [Found("car", car.box, 0.4)])
     assert not holds([car], [car, car]) and not holds([], [car])
-
-
-def test_rounding_may_reorder_ranked_rows_but_not_change_them(tmp_path):
-    ints = {"four": [4], "five": [5], "two": [2], "k": [100], "repeats": [1, 1, 5]}
-    model, rows = save_model(tmp_path / "m.onnx", RANKED, **ints), noise(5, 400, 5)
-    expected, rounded = (run_model(model, x) for x in (rows, rows + noise(5, 400, 5, seed=1) / 50))
-    graph = read_graph(model)
-    assert np.abs(expected["rows"] - rounded["rows"]).mean() > 0.3
-    assert largest_difference(graph, expected, rounded).share < LIMITS["fp16"]
-    wrong = {**rounded, "rows": rounded["rows"][..., [1, 0, 3, 2, 4]]}
-    assert largest_difference(graph, expected, wrong).share > LIMITS["fp16"]
-
-
-def test_boxes_in_pixels_do_not_hide_the_scores_beside_them(tmp_path):
-    text = "g (float[n,400,5] x) => (float[n,400,5] y) { y = Relu(x) }"
-    graph = read_graph(save_model(tmp_path / "m.onnx", text))
-    table = np.abs(noise(5, 400, 5)) * [600, 600, 600, 600, 0.3]
-    worst = largest_difference(graph, {"y": table}, {"y": table * [1, 1, 1, 1, 0]})
-    assert worst.share > LIMITS["int8"]

@@ -4,6 +4,7 @@ Enums, loggers and calibrators are the real ones. The objects that need a GPU ar
 shells, which allow only the real class's members, with arguments that fit the real signature.
 """
 
+import ctypes
 import re
 
 import tensorrt_bindings as real
@@ -15,7 +16,6 @@ ANSWERS = {
     "num_DLA_cores": 2,
     "has_implicit_batch_dimension": False,
     "name": "scores",
-    "get_tensor_name": "images",
     "get_tensor_mode": real.TensorIOMode.INPUT,
     "get_tensor_dtype": real.DataType.HALF,
     "get_tensor_profile_shape": [real.Dims([batch, 3]) for batch in (1, 2, 4)],
@@ -29,6 +29,7 @@ BY_TYPE = {
 }
 PYTHON_TYPES = {"Dims": (list, tuple), "Buffer": bytes, "buffer": bytes, "SupportsInt": int}
 PYTHON_TYPES |= {"SupportsIndex": int, "str": str, "int": int, "bool": bool}
+PYTHON_TYPES |= {"list": list, "tuple": tuple}
 
 
 class Shell:
@@ -41,8 +42,14 @@ class Shell:
             return ANSWERS[name] if name in ANSWERS else _result(_signatures(member.fget)[0][1])
 
         def call(*arguments, **keywords):
+            if name == "execute_v2":  # the network copies its input, two images of three halves
+                ctypes.memmove(arguments[0][1], arguments[0][0], 12)
             result = _check(member, self, *arguments, **keywords)
             print("call", name, *arguments[:1])
+            if name == "get_tensor_name":
+                return ("images", "scores")[arguments[0]]
+            if name == "get_tensor_shape" and self.kind is real.IExecutionContext:
+                return real.Dims([2, 3])
             return ANSWERS[name] if name in ANSWERS else _result(result)
 
         return call
@@ -76,6 +83,8 @@ def _last_name(kind):
 
 
 def _is_a(value, kind):
+    if re.match(r"[\w.]*(List|list|Sequence)\[", kind):
+        return isinstance(value, list) and all(isinstance(item, int) for item in value)
     wanted = PYTHON_TYPES.get(_last_name(kind)) or getattr(real, _last_name(kind), ())
     return issubclass(value.kind if isinstance(value, Shell) else type(value), wanted)
 

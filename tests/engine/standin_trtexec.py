@@ -2,6 +2,7 @@
 
 Like the real one, it refuses the flags that its version lacks and shapes for a static model.
 Each build is appended to `$STANDIN_CALLS`, and `$STANDIN_FAULT` makes it go wrong.
+With the "fault" `half`, an FP16 engine runs in half precision, its layer normalisations too.
 """
 
 import hashlib
@@ -37,7 +38,7 @@ SINCE_AND_BEFORE = {
     "memPoolSize": ((8, 5), NEVER),
 }
 TYPES = {"fp32": 0, "fp16": 1, "float16": 1, "int8": 2, "int32": 3, "int64": 8}
-FAULT = os.environ.get("STANDIN_FAULT")
+FAULT = os.environ.get("STANDIN_FAULT", "")
 FAILURES = {
     "plugin": "[E] [TRT] ModelImporter.cpp:777: ERROR: builtin_op_importers.cpp:5404 In function "
     'importFallbackPluginImporter: [8] Assertion failed: creator && "Plugin not found, are the '
@@ -72,6 +73,8 @@ def build(version, flags):
     engine.write_bytes(b"ftrt, so far")
     if FAULT in FAILURES:
         fail(FAILURES[FAULT])
+    if FAULT == "half, no layers" and "layerPrecisions" in flags:
+        fail("[E] [TRT] Could not find any implementation that obeys the precision constraints")
     if FAULT == "hang":
         Path(os.environ["STANDIN_CALLS"]).with_name("pid").write_text(str(os.getpid()))
         time.sleep(60)
@@ -103,8 +106,13 @@ def build(version, flags):
             print("[I] [TRT]   Calibrated batch 0 in 0.1 seconds.")
     print("[I] Finished parsing network model\n[I] Engine built in 0.1 sec.")
     if FAULT != "cut":
-        engine.write_bytes(engine_bytes((*max(version, (8, 0, 1)), 0), inputs, outputs, profile))
+        kept = [item.rpartition(":")[0] for item in flags.get("layerPrecisions", "").split(",")]
+        settings = json.dumps({"fp16": "fp16" in flags, "fp32": list(filter(None, kept))}).encode()
+        weights = hashlib.sha512(Path(flags["onnx"]).read_bytes() + settings).digest()
+        built_with = (*max(version, (8, 0, 1)), 0)
+        engine.write_bytes(engine_bytes(built_with, inputs, outputs, profile, weights=weights))
         shutil.copyfile(flags["onnx"], model_of(engine))
+        model_of(engine).with_suffix(".json").write_bytes(settings)
 
 
 def model_of(engine):
@@ -120,20 +128,34 @@ def infer(version, flags, info):
 
     if FAULT == "hang-running":
         time.sleep(60)
-    feed, files = {}, (item.rpartition(":") for item in flags["loadInputs"].split(","))
-    for name, _, file in files:
+    model, feed = model_of(Path(flags["loadEngine"])), {}
+    for name, _, file in (item.rpartition(":") for item in flags["loadInputs"].split(",")):
         shape, limits = shapes(flags["shapes"])[name], info.engine.profile[name]
         if not limits.min[0] <= shape[0] <= limits.max[0]:
             fail("[E] [TRT] Set dimensions do not satisfy any optimization profiles.")
         feed[name] = np.fromfile(file, np.float32).reshape(shape)
-    session = onnxruntime.InferenceSession(model_of(Path(flags["loadEngine"])))
-    names = [output.name for output in session.get_outputs()]
-    outputs = dict(zip(names, session.run(names, feed), strict=True))
+    started = time.perf_counter()
+    settings = json.loads(model.with_suffix(".json").read_text())
+    if settings["fp16"] and FAULT.startswith("half"):
+        from dsgen.model.onnx.read import read_graph
+        from tests.engine.half_precision import run_in_half
+
+        outputs = run_in_half(read_graph(model), feed, settings["fp32"], half_norms=True)
+    else:
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
+        session = onnxruntime.InferenceSession(model, options)
+        names = [output.name for output in session.get_outputs()]
+        outputs = dict(zip(names, session.run(names, feed), strict=True))
+    took = f"{1000 * (time.perf_counter() - started):g} ms"  # as in printEpilog
+    print(f"[I] GPU Compute Time: min = {took}, max = {took}, mean = {took}, median = {took}")
     spoil = {
         "nan": lambda values: values * np.nan,
         "first-only": lambda values: values[[0] * len(values)],
         "scaled": lambda values: values * 0.7,
-    }.get(FAULT, lambda values: values.astype(np.float16))
+    }.get(FAULT, lambda values: values)
+    if settings["fp16"] and not FAULT:
+        outputs = {name: values.astype(np.float16) for name, values in outputs.items()}
     if version >= (11,) and "includeDataTransfers" not in flags:
         spoil = np.zeros_like
     items = [
@@ -142,7 +164,7 @@ def infer(version, flags, info):
         + " ]\n  }\n"
         for name, values in outputs.items()
     ]
-    if FAULT != "no-export":
+    if FAULT != "no-export" and "exportOutput" in flags:
         Path(flags["exportOutput"]).write_text("[\n  " + ", ".join(items) + "]\n")
 
 

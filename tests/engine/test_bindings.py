@@ -5,14 +5,29 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 
 from dsgen.engine.python_api import PythonApi
+from dsgen.engine.running import run_engine
 from dsgen.model.info import BatchRange, EngineFacts, ModelInfo
 
 BINDINGS = Path(sys.prefix, "bindings")
 HOLLOW = PythonApi(Path(sys.executable), (), "hollow_tensorrt")
+# The signatures are those of cuda.h. The host's memory stands for the GPU's.
+CUDA = """#include <stdlib.h>
+#include <string.h>
+typedef unsigned long long CUdeviceptr;
+int cuMemAlloc_v2(CUdeviceptr *p, size_t n) { *p = (CUdeviceptr)malloc(n); return *p ? 0 : 2; }
+int cuMemcpyHtoD_v2(CUdeviceptr p, const void *h, size_t n) { memcpy((void *)p, h, n); return 0; }
+int cuMemcpyDtoH_v2(void *h, CUdeviceptr p, size_t n) { memcpy(h, (void *)p, n); return 0; }
+"""
+
+
+def compile_library(source, path):
+    command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", path]
+    subprocess.run(command, input=source, text=True, check=True)
 
 
 def write_empty_libraries(module, folder):
@@ -29,8 +44,7 @@ def write_empty_libraries(module, folder):
         if any(word in name for word in words)
     )
     for library in (name for name in needed if name.startswith("libnv")):
-        command = ["cc", "-shared", "-fPIC", "-x", "c", "-", "-o", folder / library]
-        subprocess.run(command, input=source, text=True, check=True)
+        compile_library(source, folder / library)
 
 
 @pytest.fixture(scope="module", params=["8.6", "10.3", "10.16", "11"])
@@ -40,6 +54,7 @@ def installed(request, tmp_path_factory):
         pytest.skip(f"the bindings of TensorRT {request.param} are not in {BINDINGS}")
     libraries = tmp_path_factory.mktemp("libraries")
     write_empty_libraries(package / "tensorrt.so", libraries)
+    compile_library(CUDA, libraries / "libcuda.so.1")
     return request.param, package.parent, libraries
 
 
@@ -89,3 +104,12 @@ def test_reading_an_engine(version, job):
     info = HOLLOW.load(ModelInfo(job.onnx, (), (), engine=EngineFacts(None, "plan file")))
     assert (info.engine.read_with, str(info.image)) == ("tensorrt", "images [?,3] float16")
     assert info.batch == BatchRange(1, 4)
+
+
+def test_running_an_engine(version, job):
+    job.engine.write_bytes(b"plan")
+    fed, log = np.float16([1, -2.5, np.inf, np.nan, 0.125, 6]), []
+    got = run_engine(replace(job, batch=2, dla=1), HOLLOW, {"images": fed.tobytes()}, log.append)
+    assert got and list(got) == ["scores"], log
+    np.testing.assert_array_equal(got["scores"], fed)
+    assert {"call set_input_shape images", "set DLA_core"} <= set(log)
