@@ -9,7 +9,7 @@ BINDINGS = tensorrt-bindings==8.6.1 tensorrt-cu12-bindings==10.3.0 \
 # Tests and benchmarks load onnxruntime directly, where dsgen cannot switch this off.
 export ORT_DISABLE_TELEMETRY = 1
 
-.PHONY: demo quick test test-torch lint bench clean
+.PHONY: demo quick test test-gpu test-torch lint bench clean
 
 demo: $(DEMO_VENV)/installed
 	mkdir -p build
@@ -37,6 +37,10 @@ test-torch: $(VENV)/installed $(FRAMEWORK_PYTHON)
 $(abspath $(VENV))/torch/bin/python:
 	$(PYTHON) -m venv $(VENV)/torch
 	$@ -m pip install --quiet ultralytics timm transformers onnx || { rm $@; exit 1; }
+
+# It fails, and says what is missing, without TensorRT, a GPU and ../shared.
+test-gpu: $(VENV)/installed
+	DSGEN_TEST_GPU=real $(VENV)/bin/pytest tests/gpu $(ARGS)
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check .
