@@ -27,7 +27,7 @@ def test_the_main_job(cli, models):
     assert (result.exit_code, result.stderr) == (0, "")
     assert set(contents(folder)) == {
         *("config_infer.txt", "deepstream_app.txt", "labels.txt", "colours.onnx"),
-        *("build_engine.sh", "dsgen.json", "test_picture.png"),
+        *("build_engine.sh", "dsgen.json", "test_picture.png", "test_outputs.json"),
     }
     assert before.items() <= contents(models).items()
     config, app = properties(folder), read_config(folder / "deepstream_app.txt")

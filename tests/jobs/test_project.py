@@ -94,7 +94,8 @@ def test_a_change_to_one_model_leaves_the_other_alone(project):
     edit("p/dsgen.ini", "# batch = 16", "std = 1, 2, 3")
     written = dsgen.generate("p/dsgen.ini", engine="skip").written
     assert set(written) - {"dsgen.json"} == {
-        f"colours/{n}" for n in ("colours.onnx", "config_infer.txt", "dsgen.json")
+        f"colours/{n}"
+        for n in ("colours.onnx", "config_infer.txt", "dsgen.json", "test_outputs.json")
     }
 
 
