@@ -21,7 +21,8 @@ from dsgen.model.tensors import filled
 
 Size = tuple[int, int]
 LARGEST_SIDE = 8192
-_OVERLAP = 0.2
+_OVERLAP, _LEAST_STEP = 0.2, 0.1
+"""As shares of a tile."""
 _SEAM = 0.015
 """A box ends at a seam if it comes this near, as a share of the tile."""
 _MOST_PIECES = 256
@@ -44,18 +45,17 @@ class Tiling:
         counts = np.array(layout.split("x")[::-1], int)
         most = np.multiply(tile, 1 + (counts - 1) * (1 - _OVERLAP))
         size = np.maximum(np.multiply(frame, (most / frame).min()) // 4 * 4, tile).astype(int)
-        enough = np.ceil((size / tile - 1) / (1 - _OVERLAP) - 1e-6).astype(int) + 1
+        counts[size < np.multiply(tile, 1 + _LEAST_STEP)] = 1  # a second row would show nothing new
+        size = np.where(counts > 1, size, tile)
         if size.max() > LARGEST_SIDE:
             cause = f"{layout} tiles make an input of {size[1]}x{size[0]}, and the limit is"
             raise DsgenError(f"{cause} {LARGEST_SIDE} a side", "use fewer tiles", option="tiles")
-        if ((counts > 1) & (size - tile < 0.2 * (counts - 1) * tile)).any():
+        if counts.prod() == 1 or (size - tile < _LEAST_STEP * (counts - 1) * tile).any():
+            enough = np.ceil((size / tile - 1) / (1 - _OVERLAP) - 1e-6).astype(int) + 1
             cause = f"in a frame of {frame[1]}x{frame[0]}, {layout} tiles would lie on each other"
-            raise DsgenError(
-                cause,
-                "give columns, then rows, in the frame's shape, such as "
-                f"{max(enough[1], 2)}x{enough[0]}",
-                option="tiles",
-            )
+            help = "give columns first, then rows, such as 4x3"
+            help += f"; {enough[1]}x{enough[0]} sees as much" * bool(enough.prod() > 1)
+            raise DsgenError(cause, help, option="tiles")
         return cls((int(counts[0]), int(counts[1])), tile, (int(size[0]), int(size[1])))
 
     @property

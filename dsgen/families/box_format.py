@@ -9,7 +9,7 @@ from dsgen.decoding.meanings import FINISHED, Angle, Boxes, Columns
 from dsgen.families import values
 from dsgen.families.clues import Clues
 from dsgen.families.match import Match
-from dsgen.families.nms_cut import cut_settings
+from dsgen.families.nms_cut import CUT_KEY, cut_settings
 from dsgen.options import BoxFormat
 
 if TYPE_CHECKING:
@@ -40,6 +40,8 @@ def settled(clues: Clues, match: Match) -> Match:
     is_stated &= clues.ultralytics is None or clues.ultralytics.is_signed
     if clues.options.boxes:
         chosen = Decision(clues.options.boxes, "flag")
+    elif is_stated and clues.ultralytics and CUT_KEY not in clues.evidence.metadata:
+        return match
     elif not clues.options.decoder and (shown := _shown(clues, boxes.levels[0].boxes)):
         chosen = Decision(shown, "graph", "a run shows it")
         if (shown, boxes.coding) == ("xyxy", "yxyx") and is_tensorflows(clues):
@@ -119,4 +121,7 @@ def _by_order(rows: "Array") -> BoxFormat | None:
         return None
     found = _DOWN_THE_ROWS.get(tuple((shares > 0.5).tolist()))
     are_ordered = (first[:, 2:] >= first[:, :2]).mean() > 0.9
-    return found if found == "cxcywh" or are_ordered else None
+    # Sizes may grow down a picture too, but only a far corner follows the near one along a line.
+    near, far = (first[:, n] - first[:, n].mean() for n in (1 - lead, 3 - lead))
+    follows = near @ far > 0.6 * (near @ near)
+    return found if found == "cxcywh" or (are_ordered and follows) else None

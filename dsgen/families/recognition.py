@@ -76,7 +76,7 @@ def choose_match(clues: Clues, veto: Callable[[Match], Veto | None]) -> Match:
             )
             raise DsgenError(vetoed[0], way_out, option="family")
     match, *rivals = left
-    if rivals:
+    if any((each.meaning, each.task) != (match.meaning, match.task) for each in rivals):
         raise DsgenError(
             f"the outputs ({clues.outputs_text}) have more than one reading",
             f"say which: {_choices(left)}",

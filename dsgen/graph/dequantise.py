@@ -16,7 +16,6 @@ from dsgen.model.tensors import TensorInfo
 
 _MOST_ERROR = 0.2
 """Of an output's spread. Rounding to 8 bits moves real models by a few hundredths."""
-_MOST_TREMOR = 0.3
 # For each integer operator: the float one, and where its operands and its result's scale stand.
 # Each operand is followed by its scale and its zero point.
 _FUSED = {
@@ -59,10 +58,7 @@ def restored(original: Original, why: str) -> tuple[Graph, str]:
         if error <= _MOST_ERROR:
             break
     else:
-        # Rounding alone may move a model as far, which a hair's change of its input shows.
-        tremor = _error(original, original.spans[0], partial(original.answers, runs={}, nudge=1))
-        if not error <= _MOST_ERROR + min(tremor, _MOST_TREMOR):
-            raise _refusal(why, "in floats it gives other results")
+        raise _refusal(why, f"in floats its outputs move by {error:.0%} of their spread")
     return graph, (
         f"restored to float, since {why}; "
         f"its outputs stay within {max(error, 0.01):.0%} of the quantised model's spread"

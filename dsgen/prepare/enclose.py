@@ -89,6 +89,8 @@ def _in_tiles(
     tiling, padding = Tiling.of(layout, network.size.value, place.frame[::-1]), chosen.padding()
     most = min(MAX_CANDIDATES, largest_top_k(release.oldest_tensorrt))
     graph = tiled(graph, tiling, padding.black if padding else None, most)
+    if not str(tiling).startswith(f"{layout} "):
+        network = network.noted(f"for this frame's shape, {layout} tiles would show nothing more")
     feed, changes = Feed(tiling.size, chosen.fed_resize), (*network.changes, str(tiling))
     return replace(network, outer=feed, outputs=graph.outputs, changes=changes), graph
 

@@ -52,6 +52,15 @@ def test_a_head_in_yolov8s_shape_is_read_as_it_is_written(cli, no_tensorrt, meta
     assert ("Ultralytics" in bundle.decisions["color"].reason) == (metadata is SIGNED)
 
 
+def test_sizes_that_grow_down_the_picture_are_not_taken_for_corners(cli, no_tensorrt):
+    """As for objects that come nearer to a camera."""
+    rows = head("cxcywh")
+    rows[2], rows[3] = 170, 40 + rows[1]
+    save_model("m.onnx", HEAD, 13, {}, to=[-1, 1, 1], small=1e-6, rows=rows)
+    (bundle,) = dsgen.generate("m.onnx", "b", engine="skip").bundles
+    assert "corners" not in str(bundle.decisions)
+
+
 @needs_shared
 def test_tensorflows_outputs_have_y_first(cli):
     folder = SHARED / "field/exporters"

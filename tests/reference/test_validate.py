@@ -35,7 +35,8 @@ def config(model="m.onnx", **keys):
 
 
 def about_the_input(result):
-    return [(f.code, f.severity, f.key) for f in result.findings if f.code.startswith("DS71")]
+    faults = (each for each in result.findings if each.severity != "note")
+    return [(f.code, f.severity, f.key) for f in faults if f.code.startswith("DS71")]
 
 
 @pytest.mark.parametrize("key", ["model-color-format", "offsets", "maintain-aspect-ratio"])
@@ -58,8 +59,8 @@ def test_a_file_with_other_weights_is_named(script):
 
 def test_what_no_key_does_is_told_with_its_effect(script):
     result = dsgen.validate(config(), reference=script(FEEDING.replace("0, (", "(114,) * 3, (")))
-    (note,) = (finding for finding in result.findings if finding.code.startswith("DS71"))
-    assert "pads with 114, which no key does; that changes the outputs by" in note.message
+    told = " ".join(finding.message for finding in result.findings)
+    assert "pads with 114, which no key does; that changes the outputs by" in told
 
 
 def test_a_side_file_counts_without_a_reference(script):

@@ -52,7 +52,11 @@ def _heat_maps(clues: Clues) -> Iterator[Match]:
         peaks = replace(peaks, activation="sigmoid" if values.are_logits(clues, heat) else "none")
         if counts.count(2 * count) == 1:  # MoveNet has two such outputs, in other units
             peaks = replace(peaks, pitch=(stride, stride), offsets=maps[-1].table)
-        yield from _matches(clues, "posenet", support, peaks, SIGNED_RANGE)
+        found_alone = (
+            "each point is its own map's best; PoseNet's demo follows the limbs instead",
+        )
+        for match in _matches(clues, "posenet", support, peaks, SIGNED_RANGE):
+            yield replace(match, notes=match.notes + found_alone * (len(maps) > 2))
     elif len(maps) == 1 and stride > 1:
         is_body = count in _BODIES
         # Independent masks end in a Sigmoid too, but are seldom so coarse.
