@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 import dsgen
 from tests.reference import in_framework
@@ -76,6 +77,8 @@ def test_trained_weights_in_the_hubs_cache(cli, name):
         python("-c", f"import huggingface_hub as h; {fetch}"),
         SHARED / "models/chelsea.png",
     )
+    if "detr" in name:  # its size follows the picture's, and the export's is that for a frame
+        ImageOps.fit(Image.open(picture), (1280, 720)).save(picture := "frame.png")
     assert cli(folder, "-o", "b", *SKIP).exit_code == 0
     wanted = json.loads(python(in_framework.__file__, "hub", folder, picture))
     assert_same(wanted, picture, 6, 0.6 if len(wanted) > 1 else 0)
