@@ -35,7 +35,8 @@ def run_session(page, folder):
             capture_output=True,
             text=True,
         )
-        assert result.returncode == 0, f"{command}\n{result.stdout}{result.stderr}"
+        status = int(any(line.startswith("error") for line in shown))
+        assert result.returncode == status, f"{command}\n{result.stdout}{result.stderr}"
         assert [line for line in shown if line not in result.stdout.splitlines()] == []
 
 

@@ -82,7 +82,7 @@ def test_a_jetson_is_held_against_its_jetpack(target, laptop, l4t, expected):
 
 
 def test_the_manuals_table_is_the_doctors():
-    page = (ROOT / "docs/versions.md").read_text().replace("*", "")
+    page = (ROOT / "docs/upgrade.md").read_text().replace("*", "")
     for release in RELEASES:
         if (known := release).l4t:
             jetson = release.jetson_tensorrt[:2], known.jetson_cuda

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from PIL import Image, ImageOps
 
 import dsgen
 from tests.reference import in_framework
-from tests.support import SHARED, assert_builds, contents, needs_shared
+from tests.support import ROOT, SHARED, assert_builds, contents, needs_shared
 
 PYTHON = os.environ.get("FRAMEWORK_PYTHON")
 pytestmark = pytest.mark.skipif(not PYTHON, reason="they need torch: run `make test-torch`")
@@ -82,6 +83,15 @@ def test_trained_weights_in_the_hubs_cache(cli, name):
     assert cli(folder, "-o", "b", *SKIP).exit_code == 0
     wanted = json.loads(python(in_framework.__file__, "hub", folder, picture))
     assert_same(wanted, picture, 6, 0.6 if len(wanted) > 1 else 0)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_the_manuals_command_finds_the_framework_on_the_path(cli, monkeypatch, page):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{Path(PYTHON).parent}")
+    python("-c", "from ultralytics import YOLO; YOLO('yolo11n.yaml').save('best.pt')")
+    (words,) = re.findall(r"^dsgen (best.pt[^#\n]*)", (ROOT / page).read_text(), re.MULTILINE)
+    assert cli(*words.split()).exit_code == 0
+    assert dsgen.validate("best-deepstream").passed(strict=True)
 
 
 def test_a_checkpoint_that_would_run_code_is_refused(cli):
