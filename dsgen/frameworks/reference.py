@@ -1,6 +1,5 @@
 """A command that the user has asked dsgen to run."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from dsgen.errors import DsgenError
@@ -8,14 +7,11 @@ from dsgen.errors import DsgenError
 SECONDS = 120
 
 
-@dataclass(frozen=True)
 class Reference:
-    command: str
-    folder: Path = Path()
-    seconds: float = SECONDS
-    """For each picture."""
+    """`seconds` is the limit for each picture."""
 
-    def __post_init__(self) -> None:
-        if "{}" not in self.command:
+    def __init__(self, command: str, folder: Path, seconds: float) -> None:
+        if "{}" not in command:
             help = 'put it where the script takes its picture: --reference "python demo.py {}"'
             raise DsgenError("the reference has no {}", help)
+        self.command, self.folder, self.seconds = command, folder, seconds

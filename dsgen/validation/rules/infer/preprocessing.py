@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from dsgen.decision import Decision
 from dsgen.deepstream.infer.config import InferConfig
+from dsgen.errors import DsgenError
 from dsgen.findings import Finding, Severity
-from dsgen.model.info import ModelInfo
 from dsgen.model.ops import WEIGHTED
 from dsgen.validation.subject import Subject
 
@@ -58,6 +58,7 @@ def against_reference(subject: Subject) -> Iterator[Finding]:
     config, measure = subject.config, subject.context.measure
     if measure is None:
         return
+    from dsgen.model.info import ModelInfo
     from dsgen.prepare.preprocessing import as_measured
 
     # A bundle's own model has more in front and behind than the one that the script runs.
@@ -150,8 +151,9 @@ def _beyond_the_keys(
 def against_what_is_known(subject: Subject) -> Iterator[Finding]:
     """What `generate` would take. Of a family's habits, only the range is sure enough to tell."""
     model, shape, config = subject.onnx, subject.input_shape, subject.config
-    is_trained = isinstance(model, ModelInfo) and model.graph and model.graph.ops & WEIGHTED
-    if not (isinstance(model, ModelInfo) and is_trained and shape) or subject.is_too_large_to_run:
+    if not model or isinstance(model, DsgenError) or not shape or subject.is_too_large_to_run:
+        return
+    if not (model.graph and model.graph.ops & WEIGHTED):  # nothing was trained
         return
     from dsgen.prepare.describe import known_preprocessing
 
