@@ -68,7 +68,7 @@ def tried(case, truth):
         stored = json.loads(Path(folder, "dsgen.json").read_text())["cache"]["network"]
     network = msgspec.convert(stored, Network)
     levels, likeness = compared(case, truth, network)
-    notes = [n for n in made.bundles[0].notes if "cannot follow" in n or "otherwise" in n]
+    notes = [n for n in made.bundles[0].notes if "cannot follow" in n or "differently" in n]
     verdict = "agrees" if levels <= 5 and likeness >= 0.95 else "told" if notes else "SILENT"
     figures = f"{levels:.1f} values, {likeness:.3f}, +{steps[1] - steps[0]:.1f} s"
     return verdict, "; ".join([figures, str(network.spec.preprocessing), *notes])

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable
 
-_WORD = r"""(?:(?<![a-z])pass|pass(?:w(?:or)?d|phrase)|pwd|user-pw|secret|token|signature
-    |(?:api|access|secret|tlt-?model)[-_]?key)"""
+_WORD = r"""(?:(?<![a-z])pass|pass(?:w(?:or)?d|phrase)|(?:login|user)pass?|pwd|user-pw|secret
+    |token|signature|(?:api|access|secret|tlt-?model)[-_]?key)"""
 _FORMS = {
-    # A `Path` keeps only one slash. A port and a path before an `@` are no password.
-    "account": r"""://?[^\s/:\[]{0,256}:(?!\d{1,5}/)(?P<account>
+    # A `Path` keeps only one slash. A port and a path before an `@` are no password, unless an
+    # address follows where no host's name stood before.
+    "account": r"""://?(?:[^\s/:\[]{0,256}:(?!\d{1,5}/)
+        |[\w-]{1,64}:(?=\S{1,256}@[\w-]+(?:\.[\w-]+)+[:/]))(?P<account>
         [^\s/]{1,256}(?=@)|\S{1,256}(?=@)|(?!\d+\s)[^\n@/]{1,64}(?=@[\w.-]+[:/]))""",
     "bare": r"(?<![\w/:.@-])\w{1,64}:(?P<bare>[^\s/]{1,256})(?=@\d+\.\d+\.\d+\.\d+)",
     "query": rf"(?:[?&/_]{_WORD}|[?&](?:key|auth|sig))=(?P<query>[^\s&;\"'`]{{1,2000}})",
@@ -16,6 +18,8 @@ _FORMS = {
     "line": rf"""^[-+ \t]{{0,64}}[\w.-]{{0,64}}?{_WORD}[ \t]*[=:][ \t]*(?![ \t"'])
         (?P<line>[^\r\n]{{1,2000}})""",
     "quoted": rf"""{_WORD}(?:["']?[ \t]*[=:]|["'],)[ \t]*["'](?P<quoted>[^"'\n]{{1,2000}})""",
+    "listed": r"sasl\.password=(?P<listed>[^;\r\n\"]{1,2000})",
+    "flag": rf"--[\w-]{{0,32}}?{_WORD}[ \t]+(?P<flag>[^\s\"'`{{-][^\s\"'`]{{0,2000}})",
     "inline": rf"""{_WORD}[ \t]*=[ \t]*(?P<inline>[^\s;"'`][^\s;"`]{{0,2000}})""",
 }
 _SECRET = "(?imx)" + "|".join(_FORMS.values())

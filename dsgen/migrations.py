@@ -11,6 +11,7 @@ from dsgen.deepstream.syntax.document import Source
 
 Stored = dict[str, Any]
 _PLAIN_FLAGS = ("family", "layout", "color", "resize", "anchors", "precision")
+_SAMPLE = "/deepstream/deepstream/samples/streams/sample_1080p_h264.mp4"
 _SINKS = {"1": "none", "3": "file", "4": "rtsp"}
 
 
@@ -40,6 +41,8 @@ def _flags(stored: Stored, spec: Stored, folder: Path, app: str) -> Stored:
     devices = {"1": "/dev/video{camera-v4l2-dev-node}", "5": "csi://{camera-csi-sensor-id}"}
     uris = [devices.get(keys.get("type", ""), "a URI").format_map(keys) for keys in sources]
     is_repeated = len({keys.get("uri") for keys in sources}) == 1 and set(uris) == {"a URI"}
+    if is_repeated and sources[0].get("uri", "").endswith(_SAMPLE):
+        uris = []
     return {
         "model": f"../{stored['source']['file']}",
         "options": dict(_options(stored, spec, config)),

@@ -14,6 +14,7 @@ from dsgen.disk.files import resolved, sha256
 from dsgen.errors import concerning
 from dsgen.manifest import Manifest, read_manifest
 from dsgen.plan.model import CALIBRATION_NAME
+from dsgen.plan.pipeline import SOURCES_NAME
 from dsgen.prepare.model import needs_the_original
 from dsgen.recipe.problems import Problems
 
@@ -44,6 +45,10 @@ def write_bundle(
         if is_the_last_copy and not (out.is_new or out.is_check or flags.options.calibration):
             out.draft.back_up(CALIBRATION_NAME)
     elif dropped := _dropped(out.earlier("").settings, flags):
+        if "--source" in dropped and not out.is_check:  # nothing else has their addresses
+            for name in {"deepstream_app.txt", SOURCES_NAME} & set(out.earlier("").files):
+                if (out.folder / name).is_file():
+                    out.draft.back_up(name)
         note = f"the bundle that was here had {', '.join(dropped)}, which this one has not; "
         notes += [note + "name the folder in the place of the model to keep a bundle's flags"]
     own = lost and out.folder / str(out.origin.plan.get("model") or out.origin.plan.get("engine"))
@@ -69,4 +74,6 @@ def _lost_input(flags: Flags, was: Flags, earlier: Manifest) -> Path | None:
 def _dropped(earlier: Mapping[str, Any], flags: Flags) -> list[str]:
     """Those that the bundle in the folder was made with, and that this run lacks."""
     options, given = earlier.get("options"), flags.options.given()
-    return [f"--{n}" for n in options if n not in given] if isinstance(options, dict) else []
+    names = [name for name in options if name not in given] if isinstance(options, dict) else []
+    names += [name for name in earlier if not getattr(flags, name, True)]
+    return ["--" + {"uris": "source"}.get(name, name).replace("_", "-") for name in names]

@@ -10,6 +10,7 @@ from dsgen.bundle.publication import Publication
 from dsgen.bundle.report import Generated
 from dsgen.disk.files import path_from, resolved
 from dsgen.errors import DsgenError, concerning, near_match
+from dsgen.frameworks.weights import Weights
 from dsgen.model.info import ModelInfo
 from dsgen.model.onnx.constants import weights_of
 from dsgen.model.onnx.write import write_graph
@@ -60,8 +61,13 @@ def sections_for(
     return sections
 
 
-def copied_model(info: ModelInfo, name: str, keys: Mapping[str, object], out: Publication) -> Tree:
-    """Copy a model and what describes it into the project. Returns its section of the recipe."""
+def copied_model(
+    info: ModelInfo | Weights, name: str, keys: Mapping[str, object], out: Publication
+) -> Tree:
+    """Copy a model and what describes it into the project. Returns its section of the recipe.
+
+    The export of weights is there already.
+    """
 
     def copy(path: Path, target: str) -> str:
         out.inputs.append(path)
@@ -70,18 +76,19 @@ def copied_model(info: ModelInfo, name: str, keys: Mapping[str, object], out: Pu
         shutil.copyfile(path, out.draft.place(f"{ORIGINALS}/{name}/{target}"))
         return f"{ORIGINALS}/{name}/{target}"
 
-    file = f"{name}.{info.kind}"
+    file = f"{name}.{info.kind if isinstance(info, ModelInfo) else 'onnx'}"
     section: Tree = {"file": f"{ORIGINALS}/{name}/{file}", **_as_typed(keys)}
     if keys.get("pictures"):  # they are many, and so stay where they are
         section["pictures"] = path_from(resolved(typed_path(str(keys["pictures"]))), out.folder)
     if keys.get("reference") and (way := path_from(Path.cwd(), out.folder)) != ".":
         section["reference"] = f"cd {shlex.quote(way)} && {keys['reference']}"  # from the project
     out.copied_from[name] = info.path
-    if info.graph and weights_of(info):
+    is_model = isinstance(info, ModelInfo)
+    if isinstance(info, ModelInfo) and info.graph and weights_of(info):
         write_graph(info.graph, out.draft.place(section["file"]))
-    else:
+    elif is_model:
         copy(info.path, file)
-    for path in read_side_files(info.path, ModelOptions()).paths:
+    for path in read_side_files(info.path, ModelOptions()).paths if is_model else ():
         ending = path.name.removeprefix(info.path.stem)
         copy(path, name + ending if ending in OWN_LABEL_ENDINGS else path.name)
     for key in ("labels", "calibration"):

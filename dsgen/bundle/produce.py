@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import cast
 
 from dsgen.bundle.edits import configs_of, marks_of, read_config_text, recipe_lines
+from dsgen.bundle.exports import current_model
 from dsgen.bundle.fallback import as_tested, remembered, with_more_fp32
 from dsgen.bundle.model_files import Builds, write_model, write_own_model
 from dsgen.bundle.privacy import ignore_patterns
@@ -23,7 +24,6 @@ from dsgen.plan.gie import OwnModel
 from dsgen.plan.model import Plan
 from dsgen.plan.pipeline import Pipeline
 from dsgen.plan.wiring import Planner
-from dsgen.prepare.describe import read_model
 from dsgen.prepare.enclose import Role
 from dsgen.prepare.measurements import measured_earlier, measured_now
 from dsgen.prepare.model import (
@@ -109,7 +109,7 @@ def prepare_models(
     for section, model in models.items():
         with _about(model, problems, out):
             if model.file:
-                info = prepared[section].info if section in prepared else read_model(model.file)
+                info = prepared[section].info if section in prepared else current_model(model, out)
                 infos[section] = info
                 recipe = replace(recipe, deepstream=release_of_engine(info, recipe.deepstream))
     check_release(recipe, problems)
@@ -170,7 +170,7 @@ def _about(model: ModelRecipe, problems: Problems, out: Publication) -> Iterator
             if error.option and not out.is_new and model.name:
                 own = header(model.section[-1], len(model.section))
                 place = "[pipeline]" if error.option == "deepstream" else own
-                error.help += f" (here, a flag is a key of {place})"
+                error.help += f" (in the recipe, write it as a key of {place})"
             elif error.option not in ("", "deepstream") and model.parent:
                 error.help += f" (here, a flag is --set {model.name}.FLAG=VALUE)"
             raise
@@ -198,8 +198,9 @@ def _offer_files_for_people(pipeline: Pipeline, recipe: str, out: Publication) -
         for name, text in render_project_files(pipeline, recipe, out.private, patterns).items():
             out.offer(name, text)
     if pipeline.has_password:
+        out.holds_password.append(recipe)
         return [
-            f"{recipe} holds a password, so git and Docker are told to ignore it; to commit it, "
+            f"{recipe} holds a password, so it is private, and ignored by git; to commit it, "
             f"write ${{NAME}} in its place, with the name from {ENV_NAME}"
         ]
     if out.secrets.added:

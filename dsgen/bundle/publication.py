@@ -15,7 +15,7 @@ from dsgen.deepstream.engine_names import EngineName
 from dsgen.deepstream.reader import MAX_CONFIG_BYTES
 from dsgen.disk.files import sha256
 from dsgen.disk.folders import Draft, drafting, finish_interrupted
-from dsgen.disk.system import stays_inside
+from dsgen.disk.system import set_mode, stays_inside
 from dsgen.errors import DsgenError, concerning
 from dsgen.findings import Finding
 from dsgen.frameworks.reference import Reference
@@ -61,6 +61,9 @@ class Publication:
         self.inputs: list[Path] = []
         """The user's files, which must come through unchanged."""
         self.copied_from: dict[str, Path] = {}
+        self.framework_python: Path | None = None
+        self.holds_password: list[str] = []
+        """Files of the user's that must stay out of git, and away from other users."""
         self.references: dict[str, Reference] = {}
         """By model: the commands that the user has asked this run to run."""
         self.private: list[str] = []
@@ -187,7 +190,11 @@ class Publication:
         links = [name for name in (*written, *removed) if (self.folder / name).is_symlink()]
         through = [name for name in links if self._may_write_through(name, files)]
         notes = [self._about_link(name, name in through) for name in links]
-        notes += untrack(self.folder, self.draft.private.intersection(written))
+        notes += untrack(
+            self.folder, {*self.draft.private.intersection(written), *self.holds_password}
+        )
+        for path in filter(Path.is_file, (self.folder / name for name in self.holds_password)):
+            set_mode(path, path.stat().st_mode & 0o700)
         self.draft.publish(
             _manifests_last({*written, *self.draft.saved.values()}), removed, through
         )

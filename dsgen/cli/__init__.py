@@ -37,6 +37,8 @@ class _Commands(click.Group):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         # Stopped by `docker stop` or `timeout`, a run tidies up as it does after Ctrl-C.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, signal.default_int_handler)
         if isinstance(sys.stdout, io.TextIOWrapper):  # a label may not fit the locale
             sys.stdout.reconfigure(errors="backslashreplace")
         return super().__call__(*args, **kwargs)

@@ -26,6 +26,10 @@ _OVERLAP, _LEAST_STEP = 0.2, 0.1
 _SEAM = 0.015
 """A box ends at a seam if it comes this near, as a share of the tile."""
 _MOST_PIECES = 256
+_WHOLE = 3.0
+"""How much more a whole box counts than a piece."""
+_DOUBT = 0.5
+"""The share of its score that a piece loses if nothing completes it."""
 _UNIT = 64
 """The frame's side. Areas in this unit suit FP16."""
 
@@ -157,19 +161,20 @@ def _joined(
         for best, order in [b.multi("TopK", [part, b.ints([count])], 2, axis=1)]
     )
     # A whole box tells more than a piece. A second round joins the four pieces at a corner.
-    weights = b.transpose(b.concat([b.op("Mul", own, b.constant(3.0)), theirs], 1), (0, 2, 1))
+    weights = b.transpose(b.concat([b.op("Mul", own, b.constant(_WHOLE)), theirs], 1), (0, 2, 1))
     for _ in range(2):
-        pieces = _grown(b, pieces, b.concat([wholes, pieces], 1), weights, theirs)
+        pieces, is_part = _grown(b, pieces, b.concat([wholes, pieces], 1), weights, theirs)
+        theirs = b.op("Sub", theirs, b.op("Mul", theirs, is_part))
     is_left = _is_cut(b, b.slice(pieces, 2, 0, 4), b.slice(pieces, 2, 4, 8), margin)
     theirs = b.op("Sub", theirs, b.op("Mul", b.op("Mul", theirs, is_left), b.constant(_DOUBT)))
     return b.concat([wholes, pieces], 1), b.concat([own, theirs], 1)
 
 
-_DOUBT = 0.5
+def _grown(b: Builder, pieces: str, others: str, weights: str, scores: str) -> tuple[str, str]:
+    """Each piece with the box of another view that agrees with it where both views look.
 
-
-def _grown(b: Builder, pieces: str, others: str, weights: str, scores: str) -> str:
-    """Each piece with the box of another view that agrees with it where both views look."""
+    Also 1 for a piece that is only a part of a surer whole box, or the same under another class.
+    """
     across = b.transpose(others, (0, 2, 1))
     ours = [b.slice(pieces, 2, n, n + 1) for n in range(9)]
     theirs = [b.slice(across, 1, n, n + 1) for n in range(9)]
@@ -189,9 +194,12 @@ def _grown(b: Builder, pieces: str, others: str, weights: str, scores: str) -> s
     agrees = b.op("Sub", b.op("Div", both, b.op("Add", either, b.constant(1e-3))), b.constant(0.5))
     sees_more = b.op("Sub", shared(theirs[4:], theirs[4:]), shared(ours[4:], theirs[4:]))
     same_class = b.op("Sub", b.constant(0.5), b.op("Abs", b.op("Sub", ours[8], theirs[8])))
-    fits = b.step(
-        b.op("Min", b.op("Min", agrees, same_class), b.op("Sub", sees_more, b.constant(4.0)))
-    )
+    is_other = b.op("Sub", sees_more, b.constant(4.0))
+    fits = b.step(b.op("Min", b.op("Min", agrees, same_class), is_other))
+    inside = b.op("Sub", both, b.op("Mul", shared(ours, ours), b.constant(0.8)))
+    is_surer = b.op("Sub", weights, b.op("Mul", scores, b.constant(_WHOLE)))
+    is_same = b.op("Max", agrees, b.op("Min", inside, same_class))
+    is_part = b.reduce("ReduceMax", b.op("Min", b.op("Min", is_same, is_surer), is_other), [2])
     merit = b.op("Mul", b.op("Mul", fits, weights), b.op("Add", agrees, b.constant(0.5)))
     partner = picked(b, b.slice(others, 2, 0, 8), b.op("ArgMax", merit, axis=2), 8)
     has_one = b.step(
@@ -200,4 +208,4 @@ def _grown(b: Builder, pieces: str, others: str, weights: str, scores: str) -> s
     outwards, own = b.constant([-1, -1, 1, 1] * 2), b.slice(pieces, 2, 0, 8)
     growth = b.op("Relu", b.op("Mul", b.op("Sub", partner, own), outwards))
     grown = b.op("Add", own, b.op("Mul", b.op("Mul", growth, outwards), has_one))
-    return b.concat([grown, b.slice(pieces, 2, 8)], 2)
+    return b.concat([grown, b.slice(pieces, 2, 8)], 2), b.step(is_part)

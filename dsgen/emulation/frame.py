@@ -119,11 +119,11 @@ def _means(config: InferConfig, shape: tuple[int, ...]) -> Array:
             "give one for each channel",
         )
     if path := config.file("mean-file"):
-        return _mean_image(path, shape)
+        return mean_image(path, shape)
     return np.array(offsets or 0, np.float32)
 
 
-def _mean_image(path: Path, shape: tuple[int, ...]) -> Array:
+def mean_image(path: Path, shape: tuple[int, ...]) -> Array:
     """nvinfer takes the bytes after a PPM header as they are, in the model's channel order."""
     count = int(np.prod(shape))
     with concerning(path), path.open("rb") as file:

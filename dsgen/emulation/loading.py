@@ -44,6 +44,9 @@ def instances_of(path: Path, deepstream: str | None) -> list[Instance]:
         if (made := read_manifest(path.parent)) is None:
             raise DsgenError("the project is not generated yet", f"run `dsgen {path}` first", path)
         path = path.parent / str(made.plan.get("config", ""))  # its folder may hold others
+        if not path.exists() and Path(f"{path}.in").is_file():
+            help = "add .env, and run `python3 fill_secrets.py` in that folder"
+            raise DsgenError("this config holds a password, and so is not in git", help, path)
     made_for = None if deepstream else release_of(path if path.is_dir() else path.parent)
     found = read_configs(path, (made_for or choose_release(deepstream)).value)
     found = [each for each in found if each.app] or found

@@ -1,7 +1,7 @@
 """Choosing the class names."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from dsgen.decision import Decision
@@ -13,6 +13,7 @@ from dsgen.families.match import Match
 from dsgen.sidecars.contents import LabelSource, Names
 from dsgen.sidecars.default_names import COCO, COCO_BY_ID, VOC
 
+Merges = Mapping[str, tuple[str, ...]]
 BLANK = ""
 """The CTC blank's place in an alphabet."""
 _FILLER = re.compile(r"[_#*$ ]|<(blank|pad)>", re.IGNORECASE)
@@ -56,6 +57,19 @@ def wanted_classes(keep: Sequence[str] | None, match: Match, labels: Names) -> t
     return tuple(n in kept for n in range(len(labels[0])))
 
 
+def check_names(typed: Iterable[str], labels: Sequence[str], merges: Merges | None) -> None:
+    """A merge gives the classes new numbers, so an old one would mean another class."""
+    for name in (name for name in typed if merges and name not in labels):
+        owners = (
+            new for new, old in (merges or {}).items() if name.casefold() in map(str.casefold, old)
+        )
+        if owner := next(owners, None):
+            raise DsgenError(f"class `{name}` is merged into `{owner}`", "use that name")
+        if name.isdecimal():
+            cause = f"merging gives the classes new numbers, so `{name}` is unclear"
+            raise DsgenError(cause, "use the class's name")
+
+
 def merged(
     clues: Clues, match: Match, labels: Decision[Names]
 ) -> tuple[Decision[Names], tuple[int, ...]]:
@@ -75,6 +89,7 @@ def merged(
     keys = [into.get(n, name if name in merges else n) for n, name in enumerate(names)]
     order = list(dict.fromkeys(keys))
     new = tuple(key if isinstance(key, str) else names[key] for key in order)
+    check_names(clues.options.keep or (), new, merges)
     return _writable(replace(labels, value=(new,)))[0], tuple(map(order.index, keys))
 
 

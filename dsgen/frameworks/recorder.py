@@ -3,13 +3,17 @@
 It runs in the user's Python, as `sitecustomize`, and so needs only Python 3.6 and numpy.
 """
 
+import contextlib
+import functools
 import gc
 import importlib.machinery
 import importlib.util
+import inspect
 import os
 import sys
 import threading
 import time
+import types
 import zlib
 from pathlib import Path
 from typing import Any
@@ -52,6 +56,7 @@ def _wrap(owner: Any, name: str, wrapper: Any) -> None:
     if original is None or hasattr(original, "original"):
         return
 
+    @functools.wraps(original)
     def wrapped(*arguments: Any, **keywords: Any) -> Any:
         return wrapper(original, *arguments, **keywords)
 
@@ -162,6 +167,12 @@ def _torch(torch: Any) -> None:
             and os.environ.get("DSGEN_RECORD")
         ):
             return original(module, *arguments, **keywords)
+        frame: Any = sys._getframe()
+        while frame:  # is this only the first layer of a model that was not seen?
+            owner = frame.f_locals.get("self") if frame.f_code.co_name == "forward" else None
+            if isinstance(owner, torch.nn.Module) and any(m is module for m in owner.modules()):
+                mark("inner")
+            frame = frame.f_back
         fed = {name: plain(tensor) for name, tensor in tensors.items()}
         inside.append(module)
         try:
@@ -177,7 +188,15 @@ def _torch(torch: Any) -> None:
             (tensor.float() if tensor.is_floating_point() else tensor).detach().cpu().numpy().copy()
         )
 
+    def evaluate(original: Any, module: Any) -> Any:
+        """Some scripts go on to call `forward` themselves."""
+        if isinstance(inspect.getattr_static(type(module), "forward"), types.FunctionType):
+            _wrap(type(module), "forward", call)
+        return original(module)
+
     _wrap(torch.nn.Module, "__call__", call)
+    if "DSGEN_RECORD" in os.environ:  # an export reads the source of `forward`
+        _wrap(torch.nn.Module, "eval", evaluate)
 
 
 def _arrays(value: Any) -> Any:
@@ -232,6 +251,11 @@ class _Finder:
 def _end_with(parent: Path) -> None:
     while parent.exists():
         time.sleep(0.5)
+    own = ("DSGEN_CHILD=" + os.environ["DSGEN_CHILD"]).encode()
+    for path in Path("/proc").glob("[0-9]*/environ"):
+        with contextlib.suppress(OSError):
+            if own in path.read_bytes().split(b"\0") and int(path.parent.name) != os.getpid():
+                os.kill(int(path.parent.name), 9)
     os.killpg(0, 9)
 
 

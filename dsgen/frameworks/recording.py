@@ -64,7 +64,7 @@ def record(reference: Reference, picture: Image.Image) -> Recording:
         folder.mkdir()
         own = shutil.copyfile(path, folder / path.name)  # a script may draw into its input
         command = re.sub(r"""(["']?)\{\}\1""", lambda at: _named(path, at[1]), reference.command)
-        more = {"DSGEN_RECORD": str(folder)}
+        more = {**reference.variables, "DSGEN_RECORD": str(folder)}
         ending = run_recorded(command, scratch, reference.folder, reference.seconds, more)
         marks = {entry.name for entry in folder.iterdir()}
         return _judged(read_recording(own, folder, ending), marks, reference.seconds)
@@ -91,6 +91,9 @@ def _judged(found: Recording, marks: set[str], seconds: float) -> Recording:
     if not found.calls:
         cause = "opened a window, but " * ("window" in marks) + f"ran no model in {_RUNTIMES}"
         raise found.refusal(cause, "give a script that feeds the whole picture to the model")
+    if "inner" in marks and all(call.runtime == "PyTorch" for call in found.calls):
+        help = "call it as `model(x)`, or call `model.eval()` before `model.forward(x)`"
+        raise found.refusal("runs its model in a way that hides the input", help)
     notes = ["the reference wanted to open a window, and ran without one"] * ("window" in marks)
     if status:
         last = "".join(f": {line}" for line in found.ending.output[-1:])

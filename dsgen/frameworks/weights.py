@@ -5,9 +5,11 @@ import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from dsgen.disk.files import sha256
 from dsgen.errors import DsgenError, concerning
 
 CONFIG_NAME = "config.json"
@@ -20,6 +22,11 @@ class Weights:
     framework: Literal["ultralytics", "timm", "transformers"]
     name: str
     config: Mapping[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def digest(self) -> str:
+        files = sorted(self.path.glob("*.safetensors")) if self.path.is_dir() else [self.path]
+        return "+".join(map(sha256, files))
 
 
 def find_weights(path: Path) -> Weights | None:

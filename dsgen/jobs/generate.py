@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dsgen.bundle.again import write_bundle
-from dsgen.bundle.originals import copied_model
+from dsgen.bundle.exports import export_into, export_name
 from dsgen.bundle.produce import produce
 from dsgen.bundle.publication import publishing
 from dsgen.bundle.report import Generated
@@ -16,7 +16,6 @@ from dsgen.frameworks.reference import SECONDS, Reference
 from dsgen.frameworks.weights import find_weights
 from dsgen.manifest import MANIFEST_NAME
 from dsgen.options import ConfigFormat, EngineMode, ModelOptions, Sink, StrPath, checked_choice
-from dsgen.prepare.from_weights import exported
 from dsgen.progress import Progress, silent
 from dsgen.recipe.document import read_lines
 from dsgen.recipe.problems import Problems
@@ -53,6 +52,7 @@ def generate(
     `reference` commands run only with `measure`.
     """
     model, options = Path(model), options or ModelOptions()
+    python = Path(framework_python) if framework_python else None
     uris = [uris] if isinstance(uris, str) else uris
     unset = [name.lstrip("-") for name in ([unset] if isinstance(unset, str) else unset)]
     if model.suffix.lower() == ".ini":
@@ -62,12 +62,13 @@ def generate(
             raise DsgenError("a recipe holds its own settings", help, model)
         lines, problems = read_lines(model), Problems(model)
         with publishing(model.parent, engine, force, progress, is_new=False, check=check) as out:
+            out.framework_python = python
             recipe = read_recipe(lines, model.parent, problems, out.secrets)
             for each in (*recipe.models, recipe.reid) if measure and not problems.found else ():
                 if each and (command := each.options.reference):
                     with problems.noting(each.section, "reference"):
                         out.references[each.name] = Reference(
-                            command, model.parent, reference_timeout
+                            command, model.parent, reference_timeout, out.secrets.values
                         )
             return produce(recipe, problems, out)
     with concerning(model):
@@ -97,9 +98,8 @@ def generate(
     folder = Path(output or home or f"{weights.name if weights else model.stem}-deepstream")
     is_new = home is None or resolved(home) != resolved(folder)
     with publishing(folder, engine, force, progress, is_new=is_new, check=check, home=home) as out:
-        out.references = {"": asked} if asked else {}
-        if weights:  # the bundle keeps the export, so that later changes need no framework
-            with exported(weights, options, framework_python, progress) as info:
-                file = copied_model(info, safe_name(weights.name), {}, out)["file"]
-            flags, out.copied_from[""] = replace(flags, model=out.draft.path / str(file)), model
+        out.references, out.framework_python = {"": asked} if asked else {}, python
+        if weights:
+            file = export_into(out, export_name(safe_name(weights.name)), weights, options)
+            flags, out.copied_from[""] = replace(flags, model=file), model
         return write_bundle(flags, home, unset, out)

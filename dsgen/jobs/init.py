@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from dsgen.bundle.exports import export_into, export_name
 from dsgen.bundle.originals import copied_model, read_new, sections_for, write_project
 from dsgen.bundle.produce import prepare_models
 from dsgen.bundle.publication import publishing
@@ -24,7 +25,6 @@ from dsgen.options import (
 from dsgen.plan.engine_fit import release_of_engine
 from dsgen.plan.parents import choose_parents
 from dsgen.prepare.describe import read_model
-from dsgen.prepare.from_weights import exported
 from dsgen.progress import Progress, silent
 from dsgen.recipe.sources import anchored
 from dsgen.recipe.values import folder_name
@@ -83,18 +83,18 @@ def init(
             f"stream{n}": out.secrets.lifted(anchored(uri), f"stream{n}")
             for n, uri in enumerate(uris)
         }
-        tree = {}
+        tree, out.framework_python = {}, Path(framework_python) if framework_python else None
         for name, found in given.items():
             if command := sections[name].get("reference"):
                 with concerning(found.path):
                     out.references[name] = Reference(str(command), Path(), reference_timeout)
-            if isinstance(found, ModelInfo):
-                tree[name] = copied_model(found, name, sections[name], out)
-                continue
-            own = options if name == next(iter(given)) else ModelOptions()
-            with exported(found, own, framework_python, progress) as info:
-                tree[name] = copied_model(info, name, sections[name], out)
-            out.copied_from[name] = found.path
+                # Behind a word, or `TOKEN=x python ...` would count as one line of a key file.
+                lifted = out.secrets.lifted(f"run {command}", name)
+                sections[name]["reference"] = lifted.removeprefix("run ")
+            if isinstance(found, Weights):
+                own = options if name == next(iter(given)) else ModelOptions()
+                export_into(out, export_name(name), found, own)
+            tree[name] = copied_model(found, name, sections[name], out)
         recipe, problems = read_new(render_recipe(keys, streams, tree), out)
         prepared = prepare_models(recipe, problems, out)
         problems.check()

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from dsgen.errors import DsgenError
+from dsgen.families.labels import Merges, check_names
 from dsgen.options import Task
 from dsgen.recipe.problems import Problems
 
@@ -12,6 +14,7 @@ class Classes(NamedTuple):
     finds_objects: bool
     labels: Sequence[str]
     keep: tuple[str, ...] | None = None
+    merges: Merges | None = None
 
     def numbers(self, name: str) -> list[int]:
         for spell in (str, str.casefold):
@@ -21,6 +24,11 @@ class Classes(NamedTuple):
         return [int(name)] if is_number and int(name) < (len(self.labels) or 1 << 30) else []
 
     def named(self, name: str, section: Sequence[str], key: str, problems: Problems) -> list[int]:
+        try:
+            check_names([name], self.labels, self.merges)
+        except DsgenError as error:
+            problems.add(section, key, f"{error.cause}; {error.help}")
+            return []
         if not (numbers := self.numbers(name)):
             problems.add_unknown(section, key, f"class `{name}`", name, self.labels)
         return numbers

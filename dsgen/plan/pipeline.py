@@ -84,7 +84,7 @@ class Pipeline(Recipe):
         }
         if lines:
             ways = ", ".join(f"`{name}` {direction}" for name, direction in lines)
-            what = "events call one way `forward`" if self.events else "a line counts one way"
+            what = "in events, `forward` means" if self.events else "a line counts one way"
             yield f"{what}: {ways}; swap its two points for the other way"
         if self.broker and self.tracker is None:
             yield "without a tracker, the objects in the broker's messages have no track ids"

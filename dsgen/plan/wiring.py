@@ -70,7 +70,13 @@ class Planner:
             self._parent_classes(model)
             return None
         labels = next(iter(network.spec.labels.value), ())
-        classes = Classes(network.spec.task, network.finds_objects, labels, model.options.keep)
+        classes = Classes(
+            network.spec.task,
+            network.finds_objects,
+            labels,
+            model.options.keep,
+            model.options.merge,
+        )
         plan = plan_model(network, self._place(model, classes, _engine_batch(network)))
         if plan.takes_tensor_meta:
             check_feeding(plan, self._recipe.models[0].unique_id)

@@ -1,7 +1,6 @@
 """Weights become an ONNX file that states its labels and its measured preprocessing."""
 
 import json
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,14 +10,12 @@ from pathlib import Path
 import msgspec
 
 from dsgen.errors import DsgenError, concerning
-from dsgen.frameworks.weights import CONFIG_NAME, Weights
-from dsgen.model.info import ModelInfo
-from dsgen.model.onnx.write import write_graph
-from dsgen.options import ModelOptions, StrPath
+from dsgen.frameworks.weights import Weights
+from dsgen.model.graph import Graph
+from dsgen.options import ModelOptions
 from dsgen.prepare.describe import read_model
-from dsgen.prepare.measurements import METADATA_KEY
+from dsgen.prepare.measurements import METADATA_KEY, WEIGHTS_KEY
 from dsgen.progress import Progress
-from dsgen.recipe.values import safe_name
 
 _OF_THE_RUN = ("date", "description")
 """Ultralytics writes the time, and a path of the machine that trained."""
@@ -26,17 +23,17 @@ _OF_THE_RUN = ("date", "description")
 
 @contextmanager
 def exported(
-    weights: Weights, options: ModelOptions, python: StrPath | None, progress: Progress
-) -> Iterator[ModelInfo]:
-    """The file lasts as long as the context."""
+    weights: Weights, options: ModelOptions, python: Path | None, progress: Progress, origin: str
+) -> Iterator[Graph]:
+    """The graph's weights last as long as the context."""
     with tempfile.TemporaryDirectory(prefix="dsgen-", ignore_cleanup_errors=True) as scratch:
         progress(f"exporting {weights.name} with {weights.framework}")
         with concerning(weights.path):
-            path = _export(weights, options, Path(python) if python else None, Path(scratch))
-        yield read_model(path)
+            graph = _export(weights, options, python, Path(scratch))
+        yield replace(graph, metadata={**graph.metadata, WEIGHTS_KEY: origin})
 
 
-def _export(weights: Weights, options: ModelOptions, python: Path | None, scratch: Path) -> Path:
+def _export(weights: Weights, options: ModelOptions, python: Path | None, scratch: Path) -> Graph:
     from dsgen.frameworks.export import export
     from dsgen.prepare.measure import SAME, held_out, measure
     from dsgen.prepare.solving import SHAPES, grid
@@ -58,10 +55,5 @@ def _export(weights: Weights, options: ModelOptions, python: Path | None, scratc
     metadata[METADATA_KEY] = msgspec.json.encode(result).decode()
     if made.names:
         metadata["names"] = json.dumps(made.names)
-    (folder := scratch / "export").mkdir()
-    if weights.config:
-        shutil.copyfile(weights.path / CONFIG_NAME, folder / CONFIG_NAME)
     assert info.graph
-    path = folder / f"{safe_name(weights.name)}.onnx"
-    write_graph(replace(info.graph, metadata=metadata), path)
-    return path
+    return replace(info.graph, metadata=metadata)

@@ -42,6 +42,8 @@ class Measured:
     result: Measurement
     runtime: str
     has_one_size: bool
+    is_exact: bool
+    """Whether the result says all that the script does."""
     export_error: float | None
     """How far the file's outputs are from the script's. None where they cannot be compared."""
     effect_of: Callable[[Preprocessing], str]
@@ -83,7 +85,7 @@ def measure(info: ModelInfo, record: Callable[[Image.Image], Recording]) -> Meas
     notes = [note for each in (*recordings, check) for note in each.notes][:2]
     effect = effect_of(as_measured(Decision(training, "measured")))
     if not differences:
-        notes.append(f"on a further picture, only nvinfer's way of scaling differs; {effect}")
+        notes.append(f"checked on a third picture: the inputs agree but for fine detail; {effect}")
     else:
         notes.append(f"nvinfer cannot follow the reference: {', and '.join(differences)}; {effect}")
     has_one_size = bool((grids[0].size == grids[1].size).all())
@@ -91,7 +93,7 @@ def measure(info: ModelInfo, record: Callable[[Image.Image], Recording]) -> Meas
         notes.append("the reference's size follows the picture's; dsgen took that for 1280x720")
     reason = "the nearest to the reference" if differences else f"as fed in {call.runtime}"
     result = Measurement(size, layout, training, inputs, reason, tuple(dict.fromkeys(notes)))
-    return Measured(result, call.runtime, has_one_size, error, effect_of)
+    return Measured(result, call.runtime, has_one_size, not differences, error, effect_of)
 
 
 def effect_in(
@@ -114,7 +116,7 @@ def _effect(run: Run | None, wanted: Array, given: Array) -> str:
     change = max((each for each in changes if each is not None), default=None)
     if change is None:
         return "its effect on the outputs is not known"
-    return f"that changes the outputs by {change:.0%} of their spread"
+    return f"that changes the outputs by {change:.0%}"
 
 
 def _image_of(call: ModelCall) -> tuple[str, Layout, Array] | None:

@@ -20,7 +20,7 @@ from dsgen.prepare.preprocessing import as_measured
 from dsgen.prepare.rewrite import BatchedModel
 from dsgen.progress import Progress
 
-METADATA_KEY = "dsgen.measured"
+METADATA_KEY, WEIGHTS_KEY = "dsgen.measured", "dsgen.weights"
 """In a file that dsgen has exported from weights."""
 EARLIER = "measured earlier"
 """What a bundle stores in the place of the command."""
@@ -45,6 +45,9 @@ def measured_now(
             "reference's model: it has other weights, or the export is wrong"
         )
         result = replace(result, notes=(*result.notes, note))
+    elif error is None and found.runtime == "PyTorch":
+        note = "the file has no output like the reference's, so nothing shows that its export "
+        result = replace(result, notes=(*result.notes, note + "takes the same input"))
     return {**_made_from(info, options), **json.loads(msgspec.json.encode(result))}
 
 
@@ -90,4 +93,4 @@ def notes_on(model: BatchedModel, chosen: Preprocessing) -> Iterator[str]:
         from dsgen.prepare.measure import effect_in
 
         if effect := effect_in(graph, wanted, chosen, model.size.value):
-            yield f"the reference prepares a picture otherwise, as {wanted}; {effect}"
+            yield f"the reference prepares a picture differently, as {wanted}; {effect}"

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -24,7 +25,7 @@ from dsgen.options import ModelOptions
 from dsgen.plan.spec import Network
 from dsgen.prepare.enclose import Parent, Role, enclosed
 from dsgen.prepare.finish import finish
-from dsgen.prepare.measurements import METADATA_KEY, measurement_of, notes_on
+from dsgen.prepare.measurements import METADATA_KEY, WEIGHTS_KEY, measurement_of, notes_on
 from dsgen.prepare.recognise import recognise
 from dsgen.prepare.rewrite import BatchedModel, batched
 from dsgen.prepare.tuning_result import TuningResult
@@ -66,8 +67,9 @@ def prepare_model(
     as the manifest stores them.
     """
     measurement = measurement_of(info, measured or {})
+    weights = re.findall(r'"sha256": "(\w+)"', info.metadata.get(WEIGHTS_KEY, ""))
     if info.graph and METADATA_KEY in info.metadata:  # it is not true of the rewritten model
-        rest = {key: value for key, value in info.metadata.items() if key != METADATA_KEY}
+        rest = {k: v for k, v in info.metadata.items() if k not in (METADATA_KEY, WEIGHTS_KEY)}
         info = replace(info, metadata=rest, graph=replace(info.graph, metadata=rest))
     side_files = read_side_files(info.path, options)
     beside = (*weights_of(info), *side_files.paths)
@@ -82,7 +84,7 @@ def prepare_model(
         json.dumps([_own_code(), facts, measured or {}, place.facts(options)]).encode()
     ).hexdigest()
     is_known = earlier and info.graph and earlier.cache.get("key") == key
-    network, graph = _recalled(earlier if is_known else None), None
+    network, graph = recalled(earlier if is_known else None), None
     if network is None:
         with concerning(info.path):
             model = batched(info, side_files, options, release, progress, measurement)
@@ -99,7 +101,8 @@ def prepare_model(
         )
     names = [os.path.relpath(path, info.path.parent) for path in beside]
     manifest = Manifest(
-        source={"file": info.path.name, "sha256": hashes[0]},
+        source={"file": info.path.name, "sha256": hashes[0]}
+        | ({"weights_sha256": weights[0]} if weights else {}),
         cache={"key": key, "settings": settings, "beside": names, "network": stored},
         pictures=json.loads(msgspec.json.encode(tuned or {})),
         measured=measured or {},
@@ -174,7 +177,7 @@ def as_it_was(
     own: ModelInfo, options: ModelOptions, release: Release, earlier: Manifest | None, lost: Path
 ) -> PreparedModel:
     """A bundle with its own model, since a file that it was made from is no longer there."""
-    network = _recalled(earlier)
+    network = recalled(earlier)
     if not (earlier and network) or (
         earlier.cache.get("settings") != _what_shapes_the_model(options, release)
         or (options.precision == "int8" and not (options.calibration or network.quantised))
@@ -242,7 +245,7 @@ def _second_hand(model: Path, digest: str) -> tuple[str, ...]:
     return ()
 
 
-def _recalled(earlier: Manifest | None) -> Network | None:
+def recalled(earlier: Manifest | None) -> Network | None:
     try:
         return msgspec.convert(earlier.cache.get("network"), Network) if earlier else None
     except msgspec.ValidationError:  # edited by hand: work it out again

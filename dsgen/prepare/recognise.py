@@ -16,6 +16,7 @@ from dsgen.sidecars.contents import Names
 from dsgen.sidecars.training import Training
 
 _PLACEHOLDER_SIDE = 64
+_AMONG_TILES = 0.45  # two views' boxes of one object differ more than one view's
 
 
 def recognise(evidence: Evidence) -> ModelSpec:
@@ -99,7 +100,7 @@ def _request(clues: Clues, match: Match, labels: Names, preprocessing: Preproces
         task=match.task,
         labels=labels,
         threshold=match.threshold,
-        iou=match.iou if iou is None else iou,
+        iou=min(match.iou, _AMONG_TILES if clues.options.tiles else 1) if iou is None else iou,
         wants_nms=iou is not None or bool(clues.options.merge or clues.options.tiles),
         stock=match.stock,
         outputs=clues.outputs,

@@ -34,7 +34,11 @@ def _edges(axis: int, length: int) -> Array:
 
 def grid(shape: tuple[int, int]) -> Image.Image:
     widths, heights = (np.diff(_edges(axis, n)).astype(int) for axis, n in enumerate(shape))
-    cells = np.random.default_rng(shape).integers(10, 246, (len(heights), len(widths), 3), np.uint8)
+    # Of different ranges, so that a script that scales by a picture's own range shows as one.
+    low, high = (10, 246) if shape == SHAPES[0] else (20, 170)
+    cells = np.random.default_rng(shape).integers(
+        low, high, (len(heights), len(widths), 3), np.uint8
+    )
     return Image.fromarray(cells.repeat(heights, 0).repeat(widths, 1))
 
 

@@ -22,6 +22,7 @@ VARIABLE = re.compile(r"\$\{(\w+)\}")
 MARK = re.compile(r"<<(uri|user|password|text) ([^<>\n]*)>>")
 IN_A_URI = "%/:?#[]@!$&'()*+,;=~"
 _IN_AN_ACCOUNT = ":!$&'()*+="
+_ESCAPE = re.compile(r"""\\[\\'"abfnrtv]""")
 _LINE = re.compile(
     r"""^[ \t]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*
     (?:'((?:\\[\\']|[^'])*)'|"((?:\\[\\"]|[^"])*)"|(.*))""",
@@ -57,10 +58,15 @@ def filled(text: str, values: "Mapping[str, str]", is_yaml: bool = False) -> str
     return MARK.sub(value, text)
 
 
+def _unescaped(found: "re.Match[str]") -> str:
+    """As python-dotenv does it between double quotes."""
+    return found.group().encode().decode("unicode-escape")
+
+
 def environment(folder: Path) -> "dict[str, str]":
     values = {}
     for name, single, double, bare in _LINE.findall(read(folder / ENV_NAME)):
-        quoted = re.sub(r"\\([\\'])", r"\1", single) + re.sub(r"\\([\\'\"])", r"\1", double)
+        quoted = re.sub(r"\\([\\'])", r"\1", single) + _ESCAPE.sub(_unescaped, double)
         values[name] = quoted or re.sub(r"\s+#.*", "", bare).strip()
     return {**values, **os.environ}
 

@@ -55,6 +55,8 @@ def source_of(text: str) -> VideoSource:
     if sensor := re.fullmatch(r"csi://([0-9]{1,3})", text):
         return VideoSource(SourceType.CSI, device=int(sensor[1]))
     if scheme := _SCHEME.match(text):
+        if scheme[1].lower() != "rtsp" and sorted(scheme[1].lower()) == sorted("rtsp"):
+            raise DsgenError(f"a source starts with {scheme[0]}", "write rtsp://")
         uri = scheme[0].lower() + quote(os.fsencode(text[scheme.end() :]), IN_A_URI)
         kind = SourceType.RTSP if uri.startswith("rtsp") else SourceType.URI
         return VideoSource(kind, uri, is_live=not uri.startswith(("file:", "http:", "https:")))
@@ -73,6 +75,9 @@ def source_of(text: str) -> VideoSource:
 def source_with_secrets(text: str, name: str, secrets: Secrets) -> VideoSource:
     """Its `uri` is a mark where that holds a secret. A path's variables are filled in at once."""
     if _SCHEME.match(text) and not text.lower().startswith("file:"):
+        if (bare := re.search(r":\$(\w+)@", text)) and bare[1] in secrets.values:
+            help = "write `${NAME}`; for a `$` in a password, write %24"
+            raise DsgenError("a source has `$NAME` in the place of its password", help)
         text = secrets.lifted(text, name)
     source = source_of(secrets.expanded(text))
     is_secret = VARIABLE.search(text) and source.uri and not source.uri.startswith("file:")

@@ -225,6 +225,7 @@ class Publisher:
         self.dropped, self._next_log, self._problem = 0, 0.0, ""
         self._waiting: queue.Queue[Any] = queue.Queue(MOST_WAITING)
         self._room, self._lock = threading.Semaphore(MOST_UNCONFIRMED), threading.Lock()
+        self._is_welcome = threading.Event()
         name, versions = config.get("client-id", ""), getattr(mqtt, "CallbackAPIVersion", None)
         # Only MQTT 5 tells of a refused message, and only paho 2 hands that on.
         new: Any = versions and {"callback_api_version": versions.VERSION2, "protocol": mqtt.MQTTv5}
@@ -262,10 +263,13 @@ class Publisher:
             log.warning("events dropped in all: %d", self.dropped)
 
     def _forward(self, topic: str) -> None:
-        while self._room.acquire():
+        # A broker that refuses the account hangs up without a reason if messages are on their way.
+        while self._is_welcome.wait() and self._room.acquire():
             self._client.publish(topic, self._waiting.get(), qos=1)
 
     def _on_connect(self, client: Any, data: Any, flags: Any, reason: Any, *_: Any) -> None:
+        if reason == 0:
+            self._is_welcome.set()
         self._note("" if reason == 0 else f"refuses the connection: {reason}")
 
     def _on_publish(self, client: Any, data: Any, number: int, reason: Any = None, *_: Any) -> None:

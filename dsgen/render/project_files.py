@@ -13,6 +13,9 @@ from dsgen.render.python_script import PYTHON_SCRIPT, render_python_script
 from dsgen.render.templates import render
 
 FILLER_NAME, EVENTS_NAME = "fill_secrets.py", "events.py"
+_SAME_BYTES = (
+    "# With Windows' line ends, the scripts would not run, and would look edited.\n* -text\n"
+)
 
 
 def render_project_files(
@@ -41,6 +44,8 @@ def render_project_files(
         for name in ("README.md", "Dockerfile", ".gitignore", ".dockerignore")
         if pipeline.is_project or name.endswith("ignore") or (private and name == "README.md")
     }
+    if pipeline.is_project:
+        files[".gitattributes"] = _SAME_BYTES
     if pipeline.events:
         files[EVENTS_NAME] = Path(__file__).with_name(EVENTS_NAME).read_text(encoding="utf-8")
     if private or pipeline.event_broker:

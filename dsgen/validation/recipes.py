@@ -48,8 +48,8 @@ def staleness(folder: Path, manifest: Manifest) -> Iterator[Finding]:
         changed = ["the recipe"] * (digest_of(sections) != manifest.recipe.get("digest"))
         for name, keys in {**sections["models"], "reid": sections["reid"]}.items():
             file = folder / typed_path((keys["file"] or "").replace("\\", "/"))
-            made_from = (read_manifest(folder / name) or Manifest()).source.get("sha256")
-            if made_from and file.is_file() and sha256(file) != made_from:
+            made_from = (read_manifest(folder / name) or Manifest()).source
+            if made_from and file.is_file() and sha256(file) not in made_from.values():
                 changed.append(keys["file"])
         if changed:
             message = f"the project is stale: {changed[0]} has changed since it was generated"

@@ -21,6 +21,7 @@ from dsgen.errors import DsgenError, concerning
 from dsgen.findings import Edit, Finding, edit_of
 from dsgen.frameworks.reference import Reference
 from dsgen.progress import Progress, counted, silent
+from dsgen.recipe.values import RECIPE_NAME
 from dsgen.validation.checks import check_system
 from dsgen.validation.context import Context, Platform
 from dsgen.validation.disk import Disk
@@ -79,6 +80,8 @@ class Validator:
         reference: Reference | None = None,
     ) -> None:
         self._reference, self._measured = reference, list["Measured"]()
+        is_bare = {p: is_recipe(p / RECIPE_NAME) and not disk.manifest(p) for p in paths}
+        paths = [path / RECIPE_NAME if is_bare[path] else path for path in paths]
         self._recipes = [path for path in paths if is_recipe(path)]
         paths = list(
             dict.fromkeys(path.parent if path in self._recipes else path for path in paths)

@@ -70,6 +70,8 @@ def test_evaluate_merges_the_labels_too(cli):
         ("--merge van", "NAME=CLASS,CLASS"),
         ("--merge van=bleu", "did you mean 'blue'"),
         ("--merge a=red --merge b=red", "merged into both"),
+        ("--merge a=red,green --keep 1", "new numbers"),
+        ("--merge a=red,green --keep green", "merged into `a`"),
         ("--merge a=red --task raw", "whose boxes dsgen decodes"),
     ],
 )

@@ -53,7 +53,7 @@ def test_a_bundle_that_has_left_its_original_still_changes_its_batch(cli, bundle
 def test_generating_from_the_model_again_says_which_flags_go(cli, bundle):
     assert "run `dsgen out`" in cli("colours.onnx", "-o", "out", *SKIP).stderr
     again = cli("colours.onnx", "-o", "out", "--force", "--color", "bgr", *SKIP)
-    assert "had --mean, --threshold, which this one has not" in again.stdout
+    assert "had --mean, --threshold, --source, --sink, --deepstream, which" in again.stdout
 
 
 @pytest.mark.parametrize("syntax", ["txt", "yaml"])

@@ -1,11 +1,14 @@
 """Edits and settings follow what they were meant for, and a user's pictures stay at home."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+from dotenv import dotenv_values
 
 import dsgen
+from dsgen.recipe.fill_secrets import environment
 from samples.make_model import make
 from tests.support import contents, noise, read_config, save_model
 
@@ -48,6 +51,35 @@ def test_a_text_reader_runs_on_the_inner_detectors_objects(cli, models, second):
     assert reader["operate-on-gie-id"] == inner["gie-unique-id"] != inner["operate-on-gie-id"]
     assert f"parent = {second}" in Path("p/dsgen.ini").read_text()
     assert "the parent: " in result.stdout
+
+
+def test_starting_afresh_keeps_the_cameras_addresses_and_names_what_goes(cli, models):
+    cli("blobs.onnx", "-o", "b", "--source", "rtsp://cam/1", "--deepstream", 7.1, *SKIP)
+    assert "had --source, --deepstream" in cli("blobs.onnx", "-o", "b", "--force", *SKIP).stdout
+    assert "rtsp://cam/1" in Path("b/deepstream_app.txt.orig").read_text()
+
+
+@pytest.mark.parametrize(
+    "uri", ["http://cam/v.cgi?loginuse=a&loginpas=Zq1", "rtsp://admin:12/Zq1@192.0.2.1/main"]
+)
+def test_a_password_that_is_typed_into_a_committed_recipe_leaves_git(cli, models, uri):
+    def git(*words):
+        return subprocess.run(["git", "-C", "p", *words], capture_output=True, text=True).stdout
+
+    cli("init", "p", "blobs.onnx", "--source", "rtsp://cam/1", *SKIP)
+    git("init")
+    git("add", "-A")
+    recipe = Path("p/dsgen.ini")
+    recipe.write_text(recipe.read_text().replace("rtsp://cam/1", uri))
+    assert cli(recipe, *SKIP).exit_code == 0
+    git("add", "-A")
+    assert ("config_infer.txt" in git("ls-files"), git("grep", "--cached", "Zq1")) == (True, "")
+    assert recipe.stat().st_mode & 0o077 == 0
+
+
+def test_the_script_on_the_target_reads_env_as_dotenv_does(tmp_path):
+    (tmp_path / ".env").write_text(r'ZQ="a\tb \"c\" \\ \q"')
+    assert environment(tmp_path)["ZQ"] == dotenv_values(tmp_path / ".env")["ZQ"]
 
 
 def test_no_picture_of_the_users_is_copied(models):

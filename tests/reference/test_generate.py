@@ -63,8 +63,9 @@ def test_what_nvinfer_cannot_do_goes_into_the_graph(cli, script, channels, tenso
     assert_builds("b/m.onnx")
 
 
-def test_what_no_graph_does_is_told_with_its_effect(cli, script):
-    command = script("x = stretched()\nrun((x - x.min()) / x.std())")
+@pytest.mark.parametrize("divisor", ["x.std()", "np.ptp(x)"])
+def test_what_no_graph_does_is_told_with_its_effect(cli, script, divisor):
+    command = script(f"x = stretched()\nrun((x - x.min()) / {divisor})")
     told = " ".join(cli("m.onnx", "-o", "b", "--reference", command, *RAW).stdout.split())
     assert "nvinfer cannot follow the reference" in told
     assert "changes the outputs by" in told
@@ -74,7 +75,7 @@ def test_a_flag_wins_and_its_effect_is_told(cli, script):
     result = cli(
         "m.onnx", "-o", "b", "--reference", script(INVENTED), "--resize", "letterbox", *RAW
     )
-    assert "prepares a picture otherwise" in result.stdout
+    assert "prepares a picture differently" in result.stdout
     assert read_config("b/config_infer.txt")["property"]["maintain-aspect-ratio"] == "1"
 
 
@@ -171,6 +172,15 @@ def test_a_recipes_command_runs_only_when_it_is_asked_for(cli, script):
     save_raw(seed=1)
     assert "add --measure" in cli("dsgen.ini").stderr
     assert not Path("runs").exists()
+
+
+def test_a_secret_in_the_command_stays_out_of_the_recipe(cli, script):
+    command = (
+        "HF_TOKEN=Zq1 " + script("assert sys.argv[3] == 'Zq2'\nrun(stretched())") + " --api-key Zq2"
+    )
+    assert cli("init", "p", "m.onnx", "--reference", command, *RAW).exit_code == 0
+    assert "Zq" not in Path("p/dsgen.ini").read_text()
+    assert cli("p/dsgen.ini", "--check", "--measure").exit_code == 0
 
 
 def test_init_keeps_a_command_that_works_from_the_project(cli, script):

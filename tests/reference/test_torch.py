@@ -94,6 +94,47 @@ def test_the_manuals_command_finds_the_framework_on_the_path(cli, monkeypatch, p
     assert dsgen.validate("best-deepstream").passed(strict=True)
 
 
+@pytest.mark.parametrize("target", ["b", "p/dsgen.ini"])
+def test_new_weights_are_exported_again(cli, target):
+    def save(name):
+        python("-c", f"from ultralytics import YOLO; YOLO({name!r}).save('best.pt')")
+
+    save("yolo11n.yaml")
+    small = "--width", 64, "--height", 64
+    cli(*(("best.pt", "-o", "b") if target == "b" else ("init", "p", "best.pt")), *small, *SKIP)
+    assert cli(target, "--check").exit_code == 0
+    save("yolo11n-pose.yaml")
+    assert "pose" in cli(target, *SKIP).stdout
+    assert cli(target, "--check").exit_code == 0
+
+
+def test_a_recipe_may_name_weights(cli):
+    python("-c", "from ultralytics import YOLO; YOLO('yolo11n.yaml').save('best.pt')")
+    Path("dsgen.ini").write_text("[models]\n[[m]]\nfile = best.pt\nwidth = 64\nheight = 64\n")
+    assert cli("dsgen.ini", *SKIP).exit_code == 0
+    assert cli("dsgen.ini", "--check").exit_code == cli("validate", ".", "--strict").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("model", "words"), [("Net().eval()", "pixel / 255 (m"), ("Net()", "hides")]
+)
+def test_a_script_that_calls_forward_itself(cli, model, words):
+    Path("demo.py").write_text(f"""import sys, torch, torchvision
+from PIL import Image
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__(); torch.manual_seed(0); self.conv = torch.nn.Conv2d(3, 8, 8, 8)
+    def forward(self, x):
+        return self.conv((x - 0.5) / 0.25).flatten(1)[:, :50]
+if sys.argv[1] == "export":
+    torch.onnx.export(Net(), (torch.zeros(1, 3, 64, 64),), "m.onnx", dynamo=False)
+else:
+    picture = Image.open(sys.argv[1]).resize((64, 64))
+    {model}.forward(torchvision.transforms.functional.to_tensor(picture)[None])""")
+    python("demo.py", "export")
+    assert words in cli("m.onnx", "--reference", f"{PYTHON} demo.py {{}}", *SKIP).output
+
+
 def test_a_checkpoint_that_would_run_code_is_refused(cli):
     made = """import os, torch
 class Trap:

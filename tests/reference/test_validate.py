@@ -63,6 +63,28 @@ def test_what_no_key_does_is_told_with_its_effect(script):
     assert "pads with 114, which no key does; that changes the outputs by" in told
 
 
+def test_a_mean_file_is_compared_too(script):
+    Path("mean.ppm").write_bytes(b"P6 64 48 255\n" + bytes([120] * 64 * 48 * 3))
+    result = dsgen.validate(config(**{"mean-file": "mean.ppm"}), reference=script(FEEDING))
+    assert about_the_input(result) == [("DS717", "error", "mean-file")]
+
+
+def test_numbers_that_follow_from_the_picture_are_never_set(cli, script):
+    feeding = "x = padded(0, (0.5, 0.5))[..., ::-1]\nrun(x / x.max())"
+    result = cli("validate", config(), "--reference", script(feeding), "--fix", "--strict")
+    assert (result.exit_code, "nvinfer cannot follow" in result.stdout) == (1, True)
+    assert RIGHT.items() <= read_config("c.txt")["property"].items()
+
+
+def test_a_bundle_is_compared_with_all_that_its_graph_does(cli, script):
+    gray = script(FEEDING.replace("0, (", "(114,) * 3, ("))
+    cli("m.onnx", "-o", "b", "--reference", gray, "--engine", "skip")
+    assert about_the_input(dsgen.validate("b", reference=gray)) == []
+    assert about_the_input(dsgen.validate("b", reference=script(FEEDING))) == [
+        ("DS717", "error", None)
+    ]
+
+
 def test_a_side_file_counts_without_a_reference(script):
     save_model("m.onnx", CLASSIFIER, w=noise(3, 3, 48, 64))
     Path("preprocessor_config.json").write_text('{"image_mean": 0.5, "image_std": 0.5}')

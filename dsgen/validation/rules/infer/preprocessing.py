@@ -1,7 +1,7 @@
 """DS717 to DS719: a config's preprocessing against the reference, or else what dsgen knows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -54,6 +54,18 @@ def differences(config: InferConfig, wanted: "Preprocessing") -> Iterator[WrongK
         yield WrongKey(_CENTRE, "1" if fit == "letterbox" else "0", what)
 
 
+def _is_mean_file_right(
+    config: InferConfig, size: tuple[int, int], offsets: Sequence[float]
+) -> bool:
+    from dsgen.emulation.frame import mean_image
+
+    path = config.file("mean-file")
+    try:
+        return not path or bool(abs(mean_image(path, (*size, len(offsets))) - offsets).max() < 1.5)
+    except DsgenError:
+        return False
+
+
 def against_reference(subject: Subject) -> Iterator[Finding]:
     config, measure = subject.config, subject.context.measure
     if measure is None:
@@ -67,15 +79,17 @@ def against_reference(subject: Subject) -> Iterator[Finding]:
         model if model and not subject.is_derived else ModelInfo(config.source.path, (), ())
     )
     wanted = as_measured(Decision(found.result.training, "measured"))
-    faults = [*_keys(subject, found, wanted), *_export(subject, found)]
-    yield from faults
     top = config.source.top
+    if subject.is_derived:
+        faults = list(_of_a_bundle(subject, found, wanted))
+    else:
+        faults = [*_keys(subject, found, wanted), *_export(subject, found)]
+        faults += _beyond_the_keys(subject, found, wanted)
+    yield from faults
     for note in found.result.notes:
-        yield top.note("DS718", note, "compare the results on your own pictures")
-    if beyond := _beyond_the_keys(subject, found, wanted):
-        help = "the graph can do it: " + subject.generate_command("--reference", "COMMAND")
-        yield top.finding(beyond[0], "DS718", beyond[1], help)
-    elif not faults:
+        severity: Severity = "note" if found.is_exact else "warning"
+        yield top.finding(severity, "DS718", note, "compare the results on your own pictures")
+    if found.is_exact and not faults:
         message = "the config feeds the model as the reference does"
         message += ", and the ONNX file gives its outputs" * (found.export_error is not None)
         yield top.note("DS717", message, "what remains is the engine or the parser: `dsgen doctor`")
@@ -83,27 +97,50 @@ def against_reference(subject: Subject) -> Iterator[Finding]:
 
 def _keys(subject: Subject, found: "Measured", wanted: "Preprocessing") -> Iterator[Finding]:
     config, size = subject.config, found.result.size
-    faults = list(differences(config, wanted))
-    if not subject.is_derived:  # no key can crop or mix
-        idle = (_KEEP, _CENTRE) * (wanted.resize.value == "crop")
-        idle += (_COLOR, _SCALE, _OFFSETS) * bool(wanted.mix)
-        faults = [fault for fault in faults if fault.key not in idle]
-        if found.has_one_size and config.infer_dims and config.infer_dims[1:] != size:
-            dims = ";".join(map(str, (config.infer_dims[0], *size)))
-            faults.append(WrongKey("infer-dims", dims, f"{size[1]}x{size[0]} pixels"))
+    # No key can crop or mix, and the nearest numbers to something else are not the right ones.
+    idle = (_KEEP, _CENTRE) * (wanted.resize.value == "crop") + (_COLOR,) * bool(wanted.mix)
+    idle += (_SCALE, _OFFSETS, "mean-file") * bool(wanted.mix or not found.is_exact)
+    faults, levels = list(differences(config, wanted)), wanted.normalisation.value
+    if not _is_mean_file_right(config, size, levels.offsets):
+        faults.append(WrongKey("mean-file", None, str(levels)))
+    faults = [fault for fault in faults if fault.key not in idle]
+    if found.has_one_size and config.infer_dims and config.infer_dims[1:] != size:
+        dims = ";".join(map(str, (config.infer_dims[0], *size)))
+        faults.append(WrongKey("infer-dims", dims, f"{size[1]}x{size[0]} pixels"))
     for fault in faults:
         at, message = (
             config.at(fault.key),
             f"the reference feeds {fault.what}; `{fault.key}` differs",
         )
         severity: Severity = "warning" if fault.key in (_CENTRE, "infer-dims") else "error"
-        if subject.is_derived:
-            help = "run " + subject.generate_command("--reference", "COMMAND")
-            yield at.finding(severity, "DS717", message, help)
-        elif fault.key != _CENTRE or subject.release.pads_both_sides:
+        if fault.key != _CENTRE or subject.release.pads_both_sides:
             # Another size needs another engine.
             edit = subject.edit(fault.key, fault.value) if fault.key != "infer-dims" else None
             yield at.finding(severity, "DS717", message, fault.help, edit)
+
+
+def _of_a_bundle(subject: Subject, found: "Measured", wanted: "Preprocessing") -> Iterator[Finding]:
+    """Its graph does a part of the work, so the keys alone tell nothing."""
+    from dsgen.prepare.measure import effect_in
+    from dsgen.prepare.model import recalled
+
+    config, help = subject.config, "run " + subject.generate_command("--reference", "COMMAND")
+    network = recalled(subject.disk.manifest(config.source.folder))
+    if network is None:
+        yield config.source.top.warning(
+            "DS718", "dsgen.json does not say what the graph does", help
+        )
+        return
+    made = network.spec.preprocessing
+    for fault in differences(config, made):
+        if not (network.outer and fault.key in (_KEEP, _CENTRE)):
+            message = f"the bundle was made for {fault.what}; `{fault.key}` differs"
+            yield config.at(fault.key).error("DS717", message, fault.help, subject.edit(*fault[:2]))
+    if len(wanted.mix or wanted.normalisation.value.factors) != len(
+        made.mix or made.normalisation.value.factors
+    ) or effect_in(None, wanted, made, network.size.value):
+        message = f"the reference feeds {wanted}, and this bundle {made}"
+        yield config.source.top.error("DS717", message, help)
 
 
 def _export(subject: Subject, found: "Measured") -> Iterator[Finding]:
@@ -115,14 +152,14 @@ def _export(subject: Subject, found: "Measured") -> Iterator[Finding]:
         message += f"of the reference in {found.runtime}"
         help = "export again from the weights that the script loads, in eval mode"
         yield at.error("DS719", message, help if found.runtime == "PyTorch" else "use its file")
-    elif error is None and not subject.is_derived:
+    elif error is None:
         message = "the outputs were not compared: no ONNX file here gives tensors like the script's"
         yield at.note("DS719", message, "compare them yourself, with `dsgen preview --tensors`")
 
 
 def _beyond_the_keys(
     subject: Subject, found: "Measured", wanted: "Preprocessing"
-) -> tuple[Severity, str] | None:
+) -> Iterator[Finding]:
     levels, is_crop = wanted.normalisation.value, wanted.resize.value == "crop"
     steps = {
         "crops the centre": is_crop,
@@ -131,12 +168,7 @@ def _beyond_the_keys(
         "has a deviation for each channel": levels.channel_factors,
     }
     if not (named := " and ".join(step for step, is_done in steps.items() if is_done)):
-        return None
-    if subject.is_derived:
-        made = subject.disk.manifest(subject.config.source.folder)
-        if made and any(decision["origin"] == "measured" for decision in made.decisions):
-            return None
-        return "note", f"the reference {named}, and this bundle was not made from it"
+        return
     plain = replace(
         wanted,
         normalisation=replace(wanted.normalisation, value=levels.with_one_factor()),
@@ -145,7 +177,12 @@ def _beyond_the_keys(
     )
     effect = "" if wanted.mix else f"; {found.effect_of(plain)}"
     is_large = wanted.mix or max(levels.factors) > 1.1 * min(levels.factors)
-    return "warning" if is_large else "note", f"the reference {named}, which no key does{effect}"
+    help = f"{subject.generate_command('--reference', 'COMMAND')} puts that into the graph"
+    help += ", but crops only for a model without boxes or maps" * is_crop
+    message = f"the reference {named}, which no key does{effect}"
+    yield subject.config.source.top.finding(
+        "warning" if is_large else "note", "DS718", message, help
+    )
 
 
 def against_what_is_known(subject: Subject) -> Iterator[Finding]:
