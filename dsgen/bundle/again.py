@@ -75,5 +75,5 @@ def _dropped(earlier: Mapping[str, Any], flags: Flags) -> list[str]:
     """Those that the bundle in the folder was made with, and that this run lacks."""
     options, given = earlier.get("options"), flags.options.given()
     names = [name for name in options if name not in given] if isinstance(options, dict) else []
-    names += [name for name in earlier if not getattr(flags, name, True)]
+    names += [name for name in earlier if earlier[name] and not getattr(flags, name, True)]
     return ["--" + {"uris": "source"}.get(name, name).replace("_", "-") for name in names]

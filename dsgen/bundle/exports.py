@@ -29,8 +29,7 @@ def export_into(out: Publication, target: str, weights: Weights, options: ModelO
     with exported(
         weights, options, out.framework_python, out.progress, json.dumps(origin)
     ) as graph:
-        for path in write_graph(graph, place):
-            out.draft.place(str(Path(target).with_name(path.name)))
+        write_graph(graph, place)
     if weights.config:
         shutil.copyfile(
             weights.path / CONFIG_NAME, out.draft.place(str(Path(target).with_name(CONFIG_NAME)))

@@ -48,8 +48,8 @@ _MOST_LINES = 30
 def command(config: Path, image: Path, output: Path | None, as_json: bool, **settings: Any) -> None:
     """Show what DeepStream would report, computed on the CPU.
 
-    CONFIG is an nvinfer config, or an application's config, folder or dsgen.ini, whose models
-    all run. IMAGE is a picture, a folder of pictures or a video.
+    CONFIG is an nvinfer config or a bundle's folder; or an application's config or a project, whose
+    models all run behind the muxer. IMAGE is a picture, a folder of pictures or a video.
 
     \b
     Examples:

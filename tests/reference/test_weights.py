@@ -1,13 +1,18 @@
 """What happens to weights before any framework runs."""
 
 import json
+import shutil
 import sys
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from dsgen.frameworks.export import Export
+from dsgen.frameworks.recording import record
+from dsgen.frameworks.reference import Reference
 from dsgen.frameworks.weights import find_weights
+from tests.reference.conftest import save_raw
 
 
 @pytest.fixture
@@ -23,6 +28,30 @@ def test_a_missing_framework_is_named_with_what_to_install(cli, checkpoint):
     assert f"{sys.executable} -m pip install ultralytics" in refusal
     assert "not a Python" in cli("init", "p", checkpoint, "--framework-python", "none").stderr
     assert [path.name for path in Path().iterdir()] == [checkpoint]
+
+
+@pytest.mark.parametrize("words", [("best.pt", "-o", "out"), ("init", "out", "best.pt")])
+def test_a_folder_keeps_its_export_until_the_weights_change(
+    cli, script, checkpoint, monkeypatch, words
+):
+    """A script in onnxruntime stands for the framework. `make test-torch` has the real ones."""
+    reference, exports = Reference(script("run(stretched() - 7)"), Path(), 60), []
+
+    def export(weights, python, size, pictures, scratch):
+        exports.append(save_raw(seed=len(exports)))
+        recordings = [record(reference, picture) for picture in pictures]
+        return Export(Path(shutil.copy("m.onnx", scratch)), None, recordings)
+
+    monkeypatch.setattr("dsgen.frameworks.export.export", export)
+    assert "(pixel - 7) (measured" in cli(*words, "--engine", "skip").stdout
+    target = "out/dsgen.ini" if "init" in words else "out"
+    assert (cli(target, "--check").exit_code, len(exports)) == (0, 1)
+    with zipfile.ZipFile(checkpoint, "a") as archive:
+        archive.writestr("best/data/0", b"trained again")
+    assert "best.onnx" in cli(target, "--engine", "skip").stdout
+    Path(checkpoint).unlink()
+    assert (cli(target, "--check").exit_code, len(exports)) == (0, 2)
+    assert cli("validate", "out", "--strict").exit_code == 0
 
 
 def test_inspect_and_validate_never_unpickle(cli, checkpoint):
