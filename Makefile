@@ -17,11 +17,11 @@ demo: $(DEMO_VENV)/installed
 	cd build && $(abspath $(DEMO_VENV))/bin/dsgen colours.onnx --sources 4 --force
 
 # For the edit loop: a broad part of the tests, in under a minute.
-QUICK = adoption deepstream emulation model recipe render script validation \
+QUICK = adoption deepstream emulation model recipe render validation \
 	engine/test_build.py evaluation/test_evaluate.py evaluation/test_labels.py \
 	$(patsubst %,families/test_%.py,declared generate labels other_tasks preprocessing recognition) \
 	$(patsubst %,graph/test_%.py,proof rules targets) \
-	$(patsubst %,jobs/test_%.py,bundle_again command_line generate inspect project secrets)
+	$(patsubst %,jobs/test_%.py,bundle_again command_line generate inspect secrets)
 
 quick: $(VENV)/installed
 	$(VENV)/bin/pytest -n auto -q $(addprefix tests/,$(QUICK))
