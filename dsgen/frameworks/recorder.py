@@ -227,7 +227,7 @@ _PATCHES = {
 }
 
 
-class _Finder:
+class _Patcher:
     """Patches a library as soon as it is imported."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
@@ -261,7 +261,7 @@ def _end_with(parent: Path) -> None:
 
 if __name__ == "sitecustomize":
     mark("started")
-    sys.meta_path.insert(0, _Finder())
+    sys.meta_path.insert(0, _Patcher())
     _parent = Path("/proc", os.environ.get("DSGEN_PARENT", "none"))
     if _parent.exists():  # dsgen may be killed before it can stop its child
         threading.Thread(target=_end_with, args=(_parent,), daemon=True).start()

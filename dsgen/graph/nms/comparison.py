@@ -17,7 +17,7 @@ _SHARE_DROPPED = 0.1
 
 
 @dataclass(frozen=True)
-class Comparison:
+class NmsComparison:
     fault: str | None
     count: int = 0
     background: int | None = None
@@ -27,7 +27,7 @@ class Comparison:
 
 def compare(
     reading: Reading, reports: Sequence[Tensors], cuts: Sequence[Tensors], iou: float
-) -> Comparison:
+) -> NmsComparison:
     """Each pair has the outputs of both graphs for one picture. The first shows detections."""
     count, expected, missed, seen, centred = 0, 0, list[int](), set[int](), None
     for outputs, cut in zip(reports, cuts, strict=True):
@@ -48,7 +48,7 @@ def compare(
             same = (gaps <= TOLERANCE * abs(boxes).max()).all(axis=1)
             same &= ids is None or own_ids[rows, columns] == ids[n]
             if not same.any():
-                return Comparison(f"one with the score {score:.3f} is missing")
+                return NmsComparison(f"one with the score {score:.3f} is missing")
             # A list may be cut short for each class, or as a whole.
             floors[own_ids[rows, columns][same][0]] = max(score, middle)
         count, seen = count + len(scores[:_BEST]), seen | {*floors, *([] if ids is None else ids)}
@@ -64,8 +64,8 @@ def compare(
     background = next((n for n in ends if n not in seen and missed.count(n) > 2), None)
     wrong = sum(number != background for number in missed)
     if wrong > _SHARE_DROPPED * (expected - len(missed) + wrong):
-        return Comparison(f"{wrong} that the original does not report")
-    return Comparison(None, count, background, bool(centred))
+        return NmsComparison(f"{wrong} that the original does not report")
+    return NmsComparison(None, count, background, bool(centred))
 
 
 def _overlaps(box: Array, others: Array, centred: bool, iou: float) -> bool:

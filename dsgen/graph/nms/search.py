@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.dependence import downstream, image_dependent, value_reads
-from dsgen.graph.nms.comparison import Comparison, compare
+from dsgen.graph.nms.comparison import NmsComparison, compare
 from dsgen.graph.nms.reading import Reading, Tensors, readings
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.graph.subgraphs import flattened
@@ -28,7 +28,7 @@ class NoCut(Exception):
 class Cut:
     graph: Graph
     reading: Reading
-    comparison: Comparison
+    comparison: NmsComparison
     threshold: float | None
     iou: float | None
 
