@@ -8,6 +8,8 @@ BINDINGS = tensorrt-bindings==8.6.1 tensorrt-cu12-bindings==10.3.0 \
 
 # Tests and benchmarks load onnxruntime directly, where dsgen cannot switch this off.
 export ORT_DISABLE_TELEMETRY = 1
+# numpy's threads would spin beside each test's process.
+export OPENBLAS_NUM_THREADS = 1
 
 .PHONY: demo quick test test-gpu test-torch lint bench clean
 
@@ -26,7 +28,9 @@ QUICK = adoption deepstream emulation model recipe render validation \
 quick: $(VENV)/installed
 	$(VENV)/bin/pytest -n auto -q $(addprefix tests/,$(QUICK))
 
+# Many tests start dsgen anew, which is slow where Python may not save its bytecode.
 test: $(VENV)/installed
+	$(VENV)/bin/python -m compileall -q dsgen tests/engine tests/diagnosis
 	$(VENV)/bin/pytest -n auto
 
 # Weights from Ultralytics, timm and Hugging Face. It downloads PyTorch and four models.

@@ -140,6 +140,16 @@ def test_a_model_that_needs_its_rounding_keeps_it(tmp_path):
     check(model_of(tmp_path / "m.onnx", step, coarse=0.5))
 
 
+def test_a_batch_normalisation_as_mxnet_wrote_it(tmp_path):
+    text = """g (float[1,3,4,4] x) => (float[1,3,4,4] y) {
+        y = BatchNormalization<spatial=0, epsilon=0.0>(x, scale, bias, mean, variance) }"""
+    values = {"scale": [1.0, 2, 3], "bias": [0.5] * 3, "mean": [1.0] * 3, "variance": [4.0] * 3}
+    dsgen.rewrite(save_model(tmp_path / "m.onnx", text, 8, **values), tmp_path / "out.onnx")
+    x = noise(2, 3, 4, 4)
+    wanted = (x - 1) / 2 * np.reshape([1, 2, 3], (3, 1, 1)) + 0.5
+    assert run_model(tmp_path / "out.onnx", x)["y"] == pytest.approx(wanted, abs=1e-5)
+
+
 def test_opset_6_and_older_builds(tmp_path):
     step = """
         a = Add <broadcast = 1, axis = 1> (x, three)

@@ -2,7 +2,8 @@
 
 import math
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ from dsgen.model.onnx import wire
 from dsgen.model.onnx.constants import constant_of_node, read_constant
 from dsgen.model.onnx.schema import pb
 from dsgen.model.sniff import model_kind
-from dsgen.model.tensors import NUMPY_TYPES, TensorInfo, filled
+from dsgen.model.tensors import NUMPY_TYPES, Constant, TensorInfo, filled
 from dsgen.options import MAX_SIDE
 
 MAX_INPUT_VALUES = 1 << 28
@@ -94,7 +95,7 @@ def graph_of(model: "pb.ModelProto", path: Path) -> Graph:
             constants[proto.output[0]] = constant_of_node(proto, path)
             nodes.append(Node("Constant", (), tuple(proto.output), name=proto.name))
         else:
-            nodes.append(node_of(proto))
+            nodes.append(_as_meant(node_of(proto), constants))
     inputs = tuple(_tensor_of(value) for value in model.graph.input if value.name not in constants)
     outputs = tuple(map(_tensor_of, model.graph.output))
     texts = [*constants, *(t.name for t in inputs + outputs)]
@@ -149,6 +150,15 @@ def _tensor_of(value: "pb.ValueInfoProto") -> TensorInfo:
     elif tensor.elem_type and tensor.elem_type in pb.TensorProto.DataType.values():
         dtype = pb.TensorProto.DataType.Name(tensor.elem_type).lower()
     return TensorInfo(value.name, dtype, dims if tensor.HasField("shape") else None)
+
+
+def _as_meant(node: Node, constants: Mapping[str, Constant]) -> Node:
+    """MXNet's exporter writes `spatial=0` beside one value a channel, which no runtime takes."""
+    if node.op != "BatchNormalization" or node.attrs.get("spatial", 1):
+        return node
+    scale = constants.get(node.input(1))
+    is_by_channel = scale is not None and len(scale.shape) == 1
+    return replace(node, attrs={**node.attrs, "spatial": 1}) if is_by_channel else node
 
 
 def node_of(proto: "pb.NodeProto") -> Node:
