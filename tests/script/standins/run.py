@@ -18,7 +18,7 @@ import structs
 from structs import RELEASE, Struct, each, prepend
 
 gi.require_version("Gst", "1.0")
-from gi.repository import GObject, Gst  # noqa: E402
+from gi.repository import GLib, GObject, Gst  # noqa: E402
 
 Gst.init(None)
 SCRIPT, FOUND, LOG = sys.argv[1], json.loads(Path(sys.argv[2]).read_text()), Path(sys.argv[3])
@@ -182,6 +182,14 @@ class Camera(Gst.Bin, Gst.URIHandler):
         return True
 
 
+# gst-python 1.22 stores the protocols without the NULL that ends the list, so GStreamer reads
+# past them, and crashes or not by the heap's luck. This list takes their place.
+PROTOCOLS = (ctypes.c_char_p * 2)(b"rtsp", None)
+ctypes.CDLL("libgobject-2.0.so.0").g_type_set_qdata(
+    ctypes.c_size_t(hash(Camera.__gtype__)),
+    GLib.quark_from_string("__gst__uri_handler_protocols"),
+    PROTOCOLS,
+)
 Gst.Element.register(None, "camera", Gst.Rank.PRIMARY + 1, Camera)
 
 
