@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dsgen.prepare.measure import Measured
 
 Platform = Literal["jetson", "dgpu"]
+Measure = Callable[["ModelInfo"], "Measured"]
 
 
 class Context(NamedTuple):
@@ -18,7 +19,7 @@ class Context(NamedTuple):
     release_is_guess: bool
     platform: Platform | None = None
     """As the user named it. The machine at hand says nothing about the target."""
-    measure: "Callable[[ModelInfo], Measured] | None" = None
+    measure: Measure | None = None
     """Runs the user's reference for a model."""
 
 

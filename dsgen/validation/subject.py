@@ -19,9 +19,11 @@ from dsgen.validation.disk import Presence
 from dsgen.validation.engine_fit import Refusal, refusal_of
 
 if TYPE_CHECKING:
+    from dsgen.model.graph import Graph
     from dsgen.model.info import ModelInfo
     from dsgen.model.tensors import TensorInfo
 
+YOLO_BUILDER = "NvDsInferYoloCudaEngineGet"
 _ON_ANOTHER_EXPORT = "dsgen, given an export without NMS,"
 _ON_THE_BUNDLE = "`dsgen` on the bundle's folder or its recipe"
 _MAX_RUN_VALUES = 3 * 2560 * 2560
@@ -55,6 +57,10 @@ class Subject:
 
     def present(self, key: str) -> Path | None:
         return self.config.file(key) if self.presence(key) == "present" else None
+
+    def readable(self, key: str) -> Path | None:
+        path = self.present(key)
+        return path if path and os.access(path, os.R_OK) else None
 
     @cached_property
     def exports(self) -> frozenset[str] | None:
@@ -103,17 +109,33 @@ class Subject:
         return self.presence("model-engine-file") == "missing" or self.refusal is not None
 
     @cached_property
-    def onnx(self) -> "ModelInfo | DsgenError | None":
+    def onnx(self) -> "ModelInfo | None":
+        """The ONNX file that nvinfer builds from, if it is here and sound."""
         path = self.present("onnx-file") if self.config.model_key == "onnx-file" else None
-        return self.disk.onnx(path) if path else None
+        found = self.disk.onnx(path) if path else None
+        return None if isinstance(found, DsgenError) else found
+
+    @property
+    def onnx_graph(self) -> "Graph | None":
+        return self.onnx.graph if self.onnx else None
 
     @cached_property
     def model(self) -> "ModelInfo | None":
         """The tensors that nvinfer will have: the loaded engine's, else the ONNX file's."""
         if self.loaded_engine and self.loaded_engine.inputs:
             return self.loaded_engine
-        onnx = self.onnx
-        return onnx if onnx and not isinstance(onnx, DsgenError) and onnx.inputs else None
+        return self.onnx if self.onnx and self.onnx.inputs else None
+
+    @property
+    def graph(self) -> "Graph | None":
+        """That of `model`. An engine has none."""
+        return self.model.graph if self.model else None
+
+    @property
+    def fixed_batch(self) -> int | None:
+        """The batch that the first input declares."""
+        shape = self.model.inputs[0].shape if self.model else None
+        return shape[0] if shape else None
 
     @property
     def at_model(self) -> Place:
@@ -135,7 +157,7 @@ class Subject:
     @cached_property
     def sized_by_data(self) -> "dict[TensorInfo, str]":
         """Outputs with a free dimension that follow an operator whose size depends on the image."""
-        graph = self.model.graph if self.model else None
+        graph = self.graph
         if graph is None or not graph.ops & SHAPED_BY_DATA:
             return {}
         after = {tensor.name: "" for tensor in graph.inputs}
@@ -152,7 +174,7 @@ class Subject:
         """Whether the graph has an NMS or a filter, which `dsgen rewrite` refuses."""
         from dsgen.graph.dependence import shaped_by_data
 
-        return bool(self.model and self.model.graph and shaped_by_data(self.model.graph))
+        return bool(self.graph and shaped_by_data(self.graph))
 
     @cached_property
     def _can_be_cut(self) -> bool:

@@ -12,8 +12,7 @@ from dsgen.deepstream.paths import resolve, same_file
 from dsgen.deepstream.syntax.document import Place, quoted
 from dsgen.deepstream.syntax.edits import added_before
 from dsgen.deepstream.vocabulary import NetworkMode
-from dsgen.errors import DsgenError
-from dsgen.findings import Edit, Finding, Severity
+from dsgen.findings import Edit, Finding
 from dsgen.validation.engine_fit import other_tensorrt, size_text
 from dsgen.validation.rules.infer.files import about_missing
 from dsgen.validation.subject import Subject, shown
@@ -47,26 +46,22 @@ def encrypted_model(subject: Subject) -> Iterator[Finding]:
     config, key = subject.config, "tlt-encoded-model"
     if key not in config or subject.has_own_builder:
         return
-    severity: Severity = "error" if subject.builds else "warning"
+    at, release = config.at(key), subject.release
     if "onnx-file" in config:
         message = f"`onnx-file` is never used, since nvinfer takes `{key}` first"
         help = f"remove `onnx-file`; only if that model is to run, remove `{key}`"
-        yield config.at(key).warning("DS417", message, help)
+        yield at.warning("DS417", message, help)
     elif config[key].lower().endswith(".onnx"):
         message = f"`{key}` is for encrypted .etlt files, so an ONNX model cannot be built from it"
-        edit = (entry := subject.instance.document.groups["property"].get(key)) and entry.at_key
-        help = "name it in `onnx-file`"
-        yield config.at(key).finding(
-            severity, "DS417", message, help, edit and edit.replaced("onnx-file")
-        )
+        entry = subject.instance.document.groups["property"].get(key)
+        edit = entry and entry.at_key.replaced("onnx-file")
+        yield at.fault(subject.builds, "DS417", message, "name it in `onnx-file`", edit)
     elif dropped := dropped_format(config):
-        message = (
-            f"this .etlt file seems to hold UFF, which DeepStream {config.release} has dropped"
-        )
-        yield config.at(key).warning("DS417", message, dropped.way_out)  # its builder is closed
+        message = f"this .etlt file seems to hold UFF, which DeepStream {release} has dropped"
+        yield at.warning("DS417", message, dropped.way_out)  # its builder is closed
     elif not config["tlt-model-key"]:
         message, help = "the model cannot be decrypted without its key", "set `tlt-model-key`"
-        yield config.at("tlt-model-key").finding(severity, "DS417", message, help)
+        yield config.at("tlt-model-key").fault(subject.builds, "DS417", message, help)
 
 
 def refused_engine(subject: Subject) -> Iterator[Finding]:
@@ -85,7 +80,7 @@ def refused_engine(subject: Subject) -> Iterator[Finding]:
 
 def precision_fall_back(subject: Subject) -> Iterator[Finding]:
     config = subject.config
-    if subject.loaded_engine or not _falls_back(subject) or _is_quantised(subject):
+    if subject.loaded_engine or not _loses_int8(subject):
         return
     mode = NetworkMode(config["network-mode"]).name
     lack = "is missing" if "int8-calib-file" in config else "is not set"
@@ -104,16 +99,11 @@ def engine_name(subject: Subject) -> Iterator[Finding]:
     if subject.engine or generated is None or (_ENGINE in config and not subject.can_build):
         return
     if _is_own_name(subject):
-        yield from _first_start(subject, generated)
+        yield from _first_start(subject, generated.parent)
         return
     name = _own_name(subject, at)
     named = EngineName.parse(str(config[_ENGINE]))
-    if (
-        named
-        and named.precision in ("int8", "best")
-        and _falls_back(subject)
-        and not _is_quantised(subject)
-    ):
+    if named and named.precision in ("int8", "best") and _loses_int8(subject):
         return  # the fall-back is the cause
     is_known = subject.presence(_ENGINE) == "missing"
     if _ENGINE not in config:
@@ -196,7 +186,7 @@ def _staleness(subject: Subject, engine: Path, model: Path) -> str | None:
     if written and written != disk.sha256(model) and engine.stat().st_mtime < model.stat().st_mtime:
         return "the model was replaced after it was built"
     loaded, onnx = subject.loaded_engine, subject.onnx
-    if loaded and loaded.outputs and onnx and not isinstance(onnx, DsgenError):
+    if loaded and loaded.outputs and onnx:
         names = ({tensor.name for tensor in info.outputs} for info in (loaded, onnx))
         if not subject.has_own_builder and next(names) != next(names):
             return "its outputs are not those of the model"
@@ -205,16 +195,14 @@ def _staleness(subject: Subject, engine: Path, model: Path) -> str | None:
     return None
 
 
-def _first_start(subject: Subject, generated: Path) -> Iterator[Finding]:
+def _first_start(subject: Subject, folder: Path) -> Iterator[Finding]:
     at = subject.config.at(_ENGINE)
     if subject.has_own_builder:
         message = "the custom builder saves its engine in the working directory"
         yield at.note("DS502", message, "start the application in this engine's folder")
     elif subject.presence(_ENGINE) != "missing":
         return
-    elif subject.disk.presence(generated.parent) == "present" and not os.access(
-        generated.parent, os.W_OK
-    ):
+    elif subject.disk.presence(folder) == "present" and not os.access(folder, os.W_OK):
         message = "the model's folder is read-only, so every start builds the engine again"
         yield at.warning("DS504", message, "make the folder writable, or put the engine there")
     else:
@@ -233,12 +221,13 @@ def _is_calibrated(subject: Subject) -> bool:
     return subject.has_own_builder or subject.presence("int8-calib-file") != "missing"
 
 
-def _is_quantised(subject: Subject) -> bool:
+def _loses_int8(subject: Subject) -> bool:
     """A model with Q/DQ nodes needs no cache, though its engine is named fp16."""
-    graph = subject.model.graph if subject.model else None
-    if graph is None:  # not looked at; dsgen itself writes INT8 without a cache only for these
-        return subject.is_generated and "int8-calib-file" not in subject.config
-    return graph.is_quantised
+    if not _falls_back(subject):
+        return False
+    if subject.graph is None:  # not looked at; dsgen writes INT8 without a cache only for these
+        return not subject.is_generated or "int8-calib-file" in subject.config
+    return not subject.graph.is_quantised
 
 
 def _is_settled(subject: Subject) -> bool:

@@ -63,18 +63,14 @@ def named_files(subject: Subject) -> Iterator[Finding]:
 
 def unusable_files(subject: Subject) -> Iterator[Finding]:
     config = subject.config
-    library = subject.present("custom-lib-path")
-    if (
-        library
-        and os.access(library, os.R_OK)
-        and isinstance(fault := subject.disk.exports(library), DsgenError)
-    ):
+    library, model = subject.readable("custom-lib-path"), subject.readable("onnx-file")
+    if library and isinstance(fault := subject.disk.exports(library), DsgenError):
         message = f"nvinfer cannot load the library: {fault.cause}"
         yield config.at("custom-lib-path").error("DS304", message, fault.help)
-    model = subject.present("onnx-file")
-    if model and os.access(model, os.R_OK) and isinstance(subject.onnx, DsgenError):
-        message, at = f"the model cannot be read: {subject.onnx.cause}", config.at("onnx-file")
-        yield at.fault(not subject.loaded_engine, "DS304", message, subject.onnx.help)
+    is_used = config.model_key == "onnx-file"
+    if model and is_used and isinstance(error := subject.disk.onnx(model), DsgenError):
+        message, at = f"the model cannot be read: {error.cause}", config.at("onnx-file")
+        yield at.fault(not subject.loaded_engine, "DS304", message, error.help)
 
 
 def needed_file(

@@ -31,8 +31,7 @@ def jetson_only(subject: Subject) -> Iterator[Finding]:
 
 
 def _dla(subject: Subject) -> Iterator[Finding]:
-    at, release = subject.config.at("enable-dla"), subject.release
-    graph = subject.model.graph if subject.model else None
+    at, release, graph = subject.config.at("enable-dla"), subject.release, subject.graph
     if not release.has_dla:
         last = max(one for one in RELEASES if one.has_dla)
         message = f"the TensorRT of DeepStream {release} supports no DLA"
@@ -64,9 +63,9 @@ def small_objects(subject: Subject) -> Iterator[Finding]:
 
 
 def large_frames(subject: Subject, frame: tuple[int, int]) -> Iterator[Finding]:
-    """`frame` is the muxer's height and width."""
+    """For a primary. `frame` is the muxer's height and width."""
     size = _size_for_vic(subject)
-    if size is None or subject.config["process-mode"] != 1 or not all(frame):
+    if size is None:
         return
     factors = [side / whole for side, whole in zip(size, frame, strict=True)]
     factors = [min(factors)] if subject.config["maintain-aspect-ratio"] else factors

@@ -7,7 +7,7 @@ from dsgen.deepstream.parsers import STOCK_LIBRARY
 from dsgen.deepstream.vocabulary import ColorFormat
 from dsgen.findings import Finding
 from dsgen.validation.engine_fit import fits, size_text
-from dsgen.validation.subject import Subject
+from dsgen.validation.subject import YOLO_BUILDER, Subject
 
 if TYPE_CHECKING:
     from dsgen.model.graph import Graph
@@ -63,7 +63,7 @@ def extra_inputs(subject: Subject) -> Iterator[Finding]:
         yield subject.at_model.note("DS003", message + " unless the library does", help)
     elif "NvDsInferInitializeInputLayers" not in (subject.exports or ()):
         yield subject.at_model.error("DS408", message, help)
-    elif subject.model.graph and not subject.has_own_builder:
+    elif subject.graph and not subject.has_own_builder:
         for tensor in subject.model.inputs[1:]:
             if None in (tensor.shape or ())[1:]:
                 message = f"input {tensor} has a dynamic size, which no key can fix"
@@ -89,7 +89,7 @@ def batch_fault(subject: Subject) -> str | None:
     graph, config, size = _graph_to_batch(subject), subject.config, subject.input_shape
     if graph is None or size is None:
         return None
-    declared = (graph.inputs[0].shape or (None,))[0]
+    declared = subject.fixed_batch
     if subject.has_own_builder and declared:
         is_enough = declared >= config.batch_size
         return None if is_enough else f"this builder keeps the model's fixed batch of {declared}"
@@ -117,18 +117,16 @@ def batch_fault(subject: Subject) -> str | None:
 
 def _graph_to_batch(subject: Subject) -> "Graph | None":
     """The graph that a builder whose ways are known will make the engine from."""
-    if subject.model is None or subject.loaded_engine or geometry_fault(subject):
+    if subject.loaded_engine or geometry_fault(subject):
         return None
-    return (
-        None if subject.has_own_builder and not _is_yolo_builder(subject) else subject.model.graph
-    )
+    return None if subject.has_own_builder and not _is_yolo_builder(subject) else subject.graph
 
 
 def _why_untried(subject: Subject) -> str | None:
     graph, size = _graph_to_batch(subject), subject.input_shape
     if graph is None or size is None:
         return None
-    declared = (graph.inputs[0].shape or (None,))[0]
+    declared = subject.fixed_batch
     if (subject.has_own_builder and declared) or subject.config.batch_size == (declared or 1) == 1:
         return None
     if subject.is_too_large_to_run:
@@ -155,7 +153,7 @@ def implicit_batch(subject: Subject) -> Iterator[Finding]:
 
 
 def _is_yolo_builder(subject: Subject) -> bool:
-    return subject.config.function("engine-create-func-name") == "NvDsInferYoloCudaEngineGet"
+    return subject.config.function("engine-create-func-name") == YOLO_BUILDER
 
 
 def _rank(subject: Subject, model: "ModelInfo") -> Finding | None:

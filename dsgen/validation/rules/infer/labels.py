@@ -1,6 +1,5 @@
 """DS70x: the label file, whose layout depends on the network type."""
 
-import os
 from collections.abc import Iterator
 
 from dsgen.deepstream.infer.labels import MAX_LABEL_BYTES, label_rows, read_label_text
@@ -21,8 +20,8 @@ def labels(subject: Subject) -> Iterator[Finding]:
     if classifies and _LABELS not in config and _needs_labels(subject):
         message = "a classifier's result is dropped if it has no label, and there is no label file"
         yield at.error("DS704", message, f"set `{_LABELS}` to a file of names joined by `;`")
-    path = subject.present(_LABELS)
-    if path is None or not os.access(path, os.R_OK) or not (classifies or config.finds_objects):
+    path = subject.readable(_LABELS)
+    if path is None or not (classifies or config.finds_objects):
         return
     try:
         text = read_label_text(path)

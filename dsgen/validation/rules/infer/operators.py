@@ -1,16 +1,12 @@
 """DS414 to DS416: what the release's TensorRT makes of the graph's operators."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from dsgen.deepstream.releases import RELEASES, Release, Version, dotted
 from dsgen.deepstream.vocabulary import NetworkMode
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
 from dsgen.model.ops import too_new
 from dsgen.validation.subject import Subject
-
-if TYPE_CHECKING:
-    from dsgen.model.graph import Graph
 
 _OTHER_RUNTIMES = ("org.pytorch", "com.microsoft", "ai.onnx.ml", "mmdeploy", "mmcv", "Paddle")
 _SPELT_OUT_IN = {"HardSwish": 13, "LayerNormalization": 16, "Mish": 17, "Gelu": 19}
@@ -18,8 +14,8 @@ _SPELT_OUT_IN = {"HardSwish": 13, "LayerNormalization": 16, "Mish": 17, "Gelu": 
 
 
 def unparsed_operators(subject: Subject) -> Iterator[Finding]:
-    graph, release = _graph_to_build(subject), subject.release
-    if graph is None:
+    graph, release = subject.onnx_graph, subject.release
+    if graph is None or subject.loaded_engine:
         return
     # TensorRT takes a plugin of the operator's name in its place.
     plugins = " ".join(subject.exports or ())
@@ -35,8 +31,9 @@ def unparsed_operators(subject: Subject) -> Iterator[Finding]:
         opset = min(_SPELT_OUT_IN.get(op, 0) for op in lacking)
         help += f"export it with opset {opset}" if opset else "export it without that operator"
         # dsgen warns of it when it writes a bundle, whose engine may be built elsewhere.
-        severity: Severity = "error" if everywhere and not subject.is_generated else "warning"
-        yield subject.at_model.finding(severity, "DS414", message, help)
+        yield subject.at_model.fault(
+            everywhere and not subject.is_generated, "DS414", message, help
+        )
     elif "custom-lib-path" not in subject.config and not graph.is_quantised:
         foreign = (node for node in graph.nodes if node.domain.startswith(_OTHER_RUNTIMES))
         if node := next(foreign, None):
@@ -53,7 +50,7 @@ def _tensorrts(release: Release, subject: Subject) -> list[Version]:
 
 
 def foreign_quantisation(subject: Subject) -> Iterator[Finding]:
-    if graph := _graph_to_build(subject):
+    if (graph := subject.onnx_graph) and not subject.loaded_engine:
         from dsgen.model.quantisation import unbuildable
 
         if why := unbuildable(graph):
@@ -62,7 +59,7 @@ def foreign_quantisation(subject: Subject) -> Iterator[Finding]:
 
 
 def half_precision(subject: Subject) -> Iterator[Finding]:
-    config, graph = subject.config, _graph_to_build(subject, even_if_loaded=True)
+    config, graph = subject.config, subject.onnx_graph
     mode = config["network-mode"]
     is_half = mode in (NetworkMode.FP16, NetworkMode.BEST) or config.precision() == "fp16"
     if graph is None or not is_half or config["strongly-typed"]:
@@ -78,10 +75,3 @@ def half_precision(subject: Subject) -> Iterator[Finding]:
         if len(found[0].nodes) > 1:
             help += "; from opset 17 an exporter writes one safe node"
         yield config.at("network-mode").warning("DS416", found[0].reason + places, help)
-
-
-def _graph_to_build(subject: Subject, even_if_loaded: bool = False) -> "Graph | None":
-    if subject.loaded_engine and not even_if_loaded:
-        return None
-    graph: Graph | None = getattr(subject.onnx, "graph", None)
-    return graph

@@ -60,7 +60,7 @@ def _outputs(subject: Subject) -> "tuple[TensorInfo, ...]":
     model, size = subject.model, subject.input_shape
     if model is None or model.graph is None:
         return model.outputs if model else ()
-    tensors, batch = model.outputs, _own_batch(subject)
+    tensors, batch = model.outputs, subject.fixed_batch or 1
     is_open = any(
         not t.shape or None in t.shape[1:] or t.shape[0] not in (None, batch) for t in tensors
     )
@@ -81,18 +81,9 @@ def _forced_types(subject: Subject) -> dict[str, str | None]:
     return {item[0]: _FORMAT_TYPES.get(item[1]) for item in items if len(item) == 3}
 
 
-def _own_batch(subject: Subject) -> int:
-    shape = subject.model.inputs[0].shape if subject.model else None
-    return (shape[0] if shape else None) or 1
-
-
 def _shape_fault(subject: Subject) -> str | None:
-    model = subject.model
-    if model is None:
-        return None
-    has_fixed_batch = bool((model.inputs[0].shape or (None,))[0])
     for tensor, operator in subject.sized_by_data.items():
-        if has_fixed_batch or not tensor.shape or None in tensor.shape[1:]:
+        if subject.fixed_batch or not tensor.shape or None in tensor.shape[1:]:
             return f"the size of output '{tensor.name}' depends on the picture, through {operator}"
     if batch_fault(subject) or geometry_fault(subject):
         return None
@@ -111,7 +102,7 @@ def _starts_with_batch(subject: Subject, first: int | None) -> bool:
         batch = subject.model.batch
         return first is None or batch is None or batch.max in (None, first)
     # Where the graph could not be run, a declaration that differs may just be out of date.
-    return first in (None, 1, _own_batch(subject))
+    return first in (None, 1, subject.fixed_batch or 1)
 
 
 def _type_severity(dtype: str | None, release: Release) -> Severity | None:

@@ -27,12 +27,9 @@ def parser_against_outputs(subject: Subject) -> Iterator[Finding]:
     config, outputs = subject.config, frame_outputs(subject)
     key, name = PARSER_KEYS.get(config.network_type), config.parser_name
     misfit = _misfit(config, outputs)
-    if (
-        key
-        and config[key]
-        and not name
-        and config.network_type != NetworkType.INSTANCE_SEGMENTATION
-    ):
+    if key is None:
+        return
+    if config[key] and not name and config.network_type != NetworkType.INSTANCE_SEGMENTATION:
         message = f"`{key}` is ignored without `custom-lib-path`, and the built-in parser runs"
         is_fatal = misfit or (not outputs and config.network_type == NetworkType.DETECTOR)
         is_stock = config[key] in PARSERS and PARSERS[config[key]].ships_with(subject.release)
@@ -42,7 +39,7 @@ def parser_against_outputs(subject: Subject) -> Iterator[Finding]:
             "remove it; only if that parser is to run, " * (not is_fatal) + "set `custom-lib-path`"
         )
         yield config.at(key).fault(is_fatal, "DS602", message, help, edit)
-    elif key and misfit:
+    elif misfit:
         has = ", ".join(map(str, outputs[:6]))
         who = f"`{name}`" if name else "the built-in parser"
         message = f"{who} {misfit}; a frame's outputs are {has}"
@@ -162,7 +159,7 @@ def stock_parser_quirks(subject: Subject) -> Iterator[Finding]:
 
 
 def raw_scores(subject: Subject) -> Iterator[Finding]:
-    config, graph = subject.config, subject.model.graph if subject.model else None
+    config, graph = subject.config, subject.graph
     if graph is None or config.network_type != NetworkType.CLASSIFIER or config.parser_name:
         return
     for output in parsed_outputs(subject):
@@ -216,7 +213,7 @@ def _gives_duplicates(subject: Subject) -> bool:
         return False
     if name is None or name.endswith("CustomResnet"):
         return True
-    size, graph = subject.input_shape, subject.model.graph if subject.model else None
+    size, graph = subject.input_shape, subject.graph
     if not name.startswith("NvDsInferParseYolo") or not (size and graph and outputs[0].shape):
         return False
     cells = sum((size[-2] // stride) * (size[-1] // stride) for stride in (8, 16, 32))

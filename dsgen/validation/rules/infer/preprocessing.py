@@ -10,6 +10,7 @@ from dsgen.deepstream.infer.config import InferConfig
 from dsgen.errors import DsgenError
 from dsgen.findings import Finding, Severity
 from dsgen.model.ops import WEIGHTED
+from dsgen.validation.context import Measure
 from dsgen.validation.subject import Subject
 
 if TYPE_CHECKING:
@@ -66,20 +67,15 @@ def _is_mean_file_right(
         return False
 
 
-def against_reference(subject: Subject) -> Iterator[Finding]:
-    config, measure = subject.config, subject.context.measure
-    if measure is None:
-        return
+def against_reference(subject: Subject, measure: Measure) -> Iterator[Finding]:
     from dsgen.model.info import ModelInfo
     from dsgen.prepare.preprocessing import as_measured
 
     # A bundle's own model has more in front and behind than the one that the script runs.
-    model = subject.onnx if isinstance(subject.onnx, ModelInfo) else subject.model
-    found = measure(
-        model if model and not subject.is_derived else ModelInfo(config.source.path, (), ())
-    )
+    model = None if subject.is_derived else subject.onnx or subject.model
+    found = measure(model or ModelInfo(subject.config.path, (), ()))
     wanted = as_measured(Decision(found.result.training, "measured"))
-    top = config.source.top
+    top = subject.config.source.top
     if subject.is_derived:
         faults = list(_of_a_bundle(subject, found, wanted))
     else:
@@ -108,15 +104,12 @@ def _keys(subject: Subject, found: "Measured", wanted: "Preprocessing") -> Itera
         dims = ";".join(map(str, (config.infer_dims[0], *size)))
         faults.append(WrongKey("infer-dims", dims, f"{size[1]}x{size[0]} pixels"))
     for fault in faults:
-        at, message = (
-            config.at(fault.key),
-            f"the reference feeds {fault.what}; `{fault.key}` differs",
-        )
-        severity: Severity = "warning" if fault.key in (_CENTRE, "infer-dims") else "error"
         if fault.key != _CENTRE or subject.release.pads_both_sides:
+            message = f"the reference feeds {fault.what}; `{fault.key}` differs"
             # Another size needs another engine.
             edit = subject.edit(fault.key, fault.value) if fault.key != "infer-dims" else None
-            yield at.finding(severity, "DS717", message, fault.help, edit)
+            is_grave = fault.key not in (_CENTRE, "infer-dims")
+            yield config.at(fault.key).fault(is_grave, "DS717", message, fault.help, edit)
 
 
 def _of_a_bundle(subject: Subject, found: "Measured", wanted: "Preprocessing") -> Iterator[Finding]:
@@ -188,7 +181,7 @@ def _beyond_the_keys(
 def against_what_is_known(subject: Subject) -> Iterator[Finding]:
     """What `generate` would take. Of a family's habits, only the range is sure enough to tell."""
     model, shape, config = subject.onnx, subject.input_shape, subject.config
-    if not model or isinstance(model, DsgenError) or not shape or subject.is_too_large_to_run:
+    if not model or not shape or subject.is_too_large_to_run:
         return
     if not (model.graph and model.graph.ops & WEIGHTED):  # nothing was trained
         return

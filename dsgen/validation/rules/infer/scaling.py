@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from dsgen.deepstream.paths import is_file
 from dsgen.deepstream.vocabulary import ColorFormat
-from dsgen.findings import Finding, Severity
+from dsgen.findings import Finding
 from dsgen.model.ops import KEEPS_VALUES
 from dsgen.validation.rules.infer.inputs import geometry_fault
 from dsgen.validation.rules.infer.preprocessing import against_reference, against_what_is_known
@@ -46,21 +46,22 @@ def preprocessing(subject: Subject) -> Iterator[Finding]:
         if subject.context.measure:
             message = "nvinfer is given its tensor, so the reference is not compared with anything"
             yield config.at("input-tensor-from-meta").warning("DS718", message, "leave it out")
-    elif subject.context.measure:
-        yield from against_reference(subject)
+    elif measure := subject.context.measure:
+        yield from against_reference(subject, measure)
     elif not subject.is_derived:
-        told = [*_exporters_range(subject), *_scaled_twice(subject)]
+        told: list[Finding] = []
+        if (graph := subject.onnx_graph) and graph.inputs:
+            told += [*_exporters_range(subject, graph), *_scaled_twice(subject, graph)]
         if not any(scale_and_offsets(subject)):
             told += _likely_slips(subject, config[_SCALE], config["offsets"])
             told = told or list(against_what_is_known(subject))
         yield from told
 
 
-def _exporters_range(subject: Subject) -> Iterator[Finding]:
+def _exporters_range(subject: Subject, graph: "Graph") -> Iterator[Finding]:
     """Every export of Ultralytics' code takes RGB from 0 to 1."""
-    config, graph = subject.config, _graph_on_pixels(subject)
-    first = _first_nodes(graph) if graph else []
-    if graph is None or any(node.op in _CHANGE_PIXELS for node in first):
+    config, first = subject.config, _first_nodes(graph)
+    if any(node.op in _CHANGE_PIXELS for node in first):
         return
     is_signed = "ultralytics" in graph.metadata.get("author", "").lower()
     is_signed |= {"stride", "names"} <= graph.metadata.keys()  # YOLOv5's exporter
@@ -75,8 +76,7 @@ def _exporters_range(subject: Subject) -> Iterator[Finding]:
         edit = subject.edit(_SCALE, _BY_255) if is_signed and not any(config["offsets"]) else None
         # An adopted model keeps its faults, and is told of them.
         is_sure = is_signed and scale > 0.1 and not subject.is_generated
-        severity: Severity = "error" if is_sure else "warning"
-        yield config.at(_SCALE).finding(severity, "DS715", message, f"set it to {_BY_255}", edit)
+        yield config.at(_SCALE).fault(is_sure, "DS715", message, f"set it to {_BY_255}", edit)
     elif any(config["offsets"]):
         message = f"{who} takes pixels from 0 to 1, with no mean taken off"
         yield config.at("offsets").warning("DS715", message, "remove `offsets`")
@@ -85,9 +85,8 @@ def _exporters_range(subject: Subject) -> Iterator[Finding]:
         yield config.at("model-color-format").warning("DS715", message, "set it to 0")
 
 
-def _scaled_twice(subject: Subject) -> Iterator[Finding]:
-    graph = _graph_on_pixels(subject)
-    if graph is None or not math.isclose(subject.config[_SCALE], 1 / 255, rel_tol=0.1):
+def _scaled_twice(subject: Subject, graph: "Graph") -> Iterator[Finding]:
+    if not math.isclose(subject.config[_SCALE], 1 / 255, rel_tol=0.1):
         return
     for node in (node for node in _first_nodes(graph) if node.op in ("Div", "Mul")):
         number = graph.constants.get(node.input(1))
@@ -97,11 +96,6 @@ def _scaled_twice(subject: Subject) -> Iterator[Finding]:
             message = f"the graph divides the pixels by 255, and `{_SCALE}` has done so already"
             yield subject.config.at(_SCALE).warning("DS715", message, "set it to 1")
             return
-
-
-def _graph_on_pixels(subject: Subject) -> "Graph | None":
-    graph: Graph | None = getattr(subject.onnx, "graph", None)
-    return graph if graph and graph.inputs else None
 
 
 def _first_nodes(graph: "Graph") -> "list[Node]":

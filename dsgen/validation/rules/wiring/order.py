@@ -6,10 +6,10 @@ from itertools import combinations
 from dsgen.deepstream.topology import GIES
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.findings import Finding
+from dsgen.validation.subject import YOLO_BUILDER
 from dsgen.validation.wiring import InferElement, Wiring
 
 _ID, _PARENT, _CLASSES = "gie-unique-id", "operate-on-gie-id", "operate-on-class-ids"
-_YOLO_BUILDER = "NvDsInferYoloCudaEngineGet"
 _DRAWN_AS_POINTS = ("pose", "face", "landmark", "keypoint", "kpt")
 """Parsers of such names carry points in the mask, and the display would show noise."""
 
@@ -134,7 +134,7 @@ def shared_plugin(wiring: Wiring) -> Iterator[Finding]:
     builders = [
         gie
         for gie in wiring.gies.values()
-        if gie.config.function("engine-create-func-name") == _YOLO_BUILDER
+        if gie.config.function("engine-create-func-name") == YOLO_BUILDER
         and "custom-network-config" in gie.config
         and "onnx-file" not in gie.config
     ]
