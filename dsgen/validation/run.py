@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from dsgen.deepstream.kinds import is_program, is_recipe
 from dsgen.deepstream.project import Reading, System, read_project
 from dsgen.deepstream.reader import Reader
 from dsgen.deepstream.release_choice import Chooser, ReleaseChoice, versions_in_paths
-from dsgen.deepstream.releases import Release, release_named
+from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import Source, has_error
 from dsgen.deepstream.topology import Topology
 from dsgen.errors import DsgenError, concerning
@@ -118,9 +117,7 @@ class Validator:
         checked = counted(cases, "checking", self._progress)
         findings = [finding for case in checked for finding in self._judged(case, needed)]
         releases = [choice.release.shown(str(choice.release.value)) for *_, choice in cases]
-        findings += self._of_projects(
-            {case.system.source.folder for case in cases if case.system.app}
-        )
+        findings += self._of_projects(cases)
         if not (cases or self._recipes or has_error(reader.findings)):
             findings.append(_nothing_checked(self._paths))
         by_name = {source.path: source for source in reader.sources.values()}
@@ -137,11 +134,10 @@ class Validator:
         result = Validation(tuple(_in_order(kept)), tuple(by_name), tuple(dict.fromkeys(releases)))
         return result, reader.sources
 
-    def _of_projects(self, folders: Iterable[Path]) -> Iterator[Finding]:
-        manifests = {folder: self._disk.manifest(folder) for folder in folders}
-        projects = {
-            folder: own for folder, own in manifests.items() if own and "models" in own.plan
-        }
+    def _of_projects(self, cases: Sequence[_Case]) -> Iterator[Finding]:
+        folders = {case.system.source.folder for case in cases if case.system.app}
+        manifests = ((folder, self._disk.manifest(folder)) for folder in folders)
+        projects = {folder: own for folder, own in manifests if own and "models" in own.plan}
         if projects or self._recipes:
             from dsgen.validation.recipes import recipe_faults, staleness
 
@@ -163,12 +159,12 @@ class Validator:
             yield _Case(system if system.release == release else read(release), read, choice)
 
     def _made_for(self, folder: Path) -> ReleaseChoice | None:
-        manifest = None if self._chooser.default.origin == "flag" else self._disk.manifest(folder)
-        if manifest and isinstance(manifest.deepstream, str):
-            with suppress(DsgenError):  # a later dsgen wrote it
-                release = release_named(manifest.deepstream)
-                return ReleaseChoice(Decision(release, "side file", "from dsgen.json"), [release])
-        return None
+        if self._chooser.default.origin == "flag" or not self._disk.manifest(folder):
+            return None
+        from dsgen.manifest import release_of
+
+        release = release_of(folder)
+        return ReleaseChoice(release, [release.value]) if release else None
 
     def _measure(self, model: "ModelInfo") -> "Measured":
         """Once, though the config is checked again after each edit."""

@@ -154,15 +154,12 @@ def out_of_release(section: Section, entry: Entry, release: Release) -> Iterator
 
 def _broker(app: AppConfig, disk: Disk, sink: Section) -> Iterator[Finding]:
     key = "msg-broker-proto-lib"
-    if not (library := sink.value(key, "")):
+    at, library = sink.at(key), sink.value(key, "")
+    if not library:
         message = f"[{sink.group.name}] sends to a broker, and has no `{key}`"
-        yield sink.at(key).error(
-            "DS908", message, "name the adapter, such as libnvds_kafka_proto.so"
-        )
+        yield at.error("DS908", message, "name the adapter, such as libnvds_kafka_proto.so")
     elif library.startswith("/"):
-        yield from needed_file(
-            sink.at(key), resolve(app.source.folder, library, app.path_map), disk
-        )
+        yield from needed_file(at, resolve(app.source.folder, library, app.path_map), disk)
     if not (sink.value("msg-conv-msg2p-new-api") or sink.value("disable-msgconv")):
         message = "only events are sent: deepstream-test5-app makes them, and deepstream-app none"
         help = "with deepstream-app, set `msg-conv-msg2p-new-api=1` to send the objects"

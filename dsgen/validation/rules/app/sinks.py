@@ -36,11 +36,8 @@ def check_sinks(app: AppConfig) -> Iterator[Finding]:
 
 
 def kafka_address(library: str, address: str, at: Place) -> Iterator[Finding]:
-    if (
-        "kafka" in library
-        and address
-        and not re.fullmatch(r"[^;:<>]+;[0-9]+(;.*)?", address.strip())
-    ):
+    is_valid = re.fullmatch(r"[^;:<>]+;[0-9]+(;.*)?", address.strip())
+    if "kafka" in library and address and not is_valid:
         message = f"Kafka's adapter needs `host;port` in `{at.key}`"
         is_placeholder = "<" in address  # NVIDIA's
         yield at.fault(not is_placeholder, "DS908", message, "write it so, with `;`")

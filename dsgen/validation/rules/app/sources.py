@@ -29,12 +29,12 @@ def _source_groups(app: AppConfig) -> Iterator[Finding]:
     groups = [section for section in app.sections.values() if section.kind == "source"]
     if app.source.is_yaml:
         table = app.sections.get("source")
-        for section in [*groups, app.sections.get("source-list")]:
-            if section and "csv-file-path" not in (table.settings if table else ()):
-                message = "a YAML config takes its sources only from a CSV file"
-                help = "name it in `csv-file-path`, in the group `source`"
-                yield section.group.at.error("DS810", message, help)
-                return
+        first = next(iter(groups), None) or app.sections.get("source-list")
+        if first and "csv-file-path" not in (table.settings if table else ()):
+            message = "a YAML config takes its sources only from a CSV file"
+            help = "name it in `csv-file-path`, in the group `source`"
+            yield first.group.at.error("DS810", message, help)
+            return
     for section in groups if not app.source.is_yaml else ():
         if not re.fullmatch(r"source\s*[-+]?[0-9]+", section.group.name):
             message = f"deepstream-app refuses the group name {quoted(section.group.name)}"

@@ -47,15 +47,11 @@ def _stray_characters(text: str) -> tuple[str, str] | None:
     if "\0" in text or "\ufffd" in text:
         return "the label file is not UTF-8 text", "save it as UTF-8"
     if text.startswith("\ufeff"):
-        return (
-            "the label file's byte-order mark (BOM) becomes part of the first name",
-            "save it as UTF-8 without one",
-        )
+        message = "the label file's byte-order mark (BOM) becomes part of the first name"
+        return message, "save it as UTF-8 without one"
     if "\r" in text:
-        return (
-            "the label file's carriage returns (CRLF) become part of the names",
-            "save it with LF line ends",
-        )
+        message = "the label file's carriage returns (CRLF) become part of the names"
+        return message, "save it with LF line ends"
     for name in (name for row in label_rows(text) for name in row):
         if len(name.encode()) > MAX_LABEL_BYTES:
             return f"the label {quoted(name)} is cut at {MAX_LABEL_BYTES} bytes", "shorten it"

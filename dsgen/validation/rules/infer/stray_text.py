@@ -34,19 +34,15 @@ def stray_text(
     at = setting.at
     if key.kind not in ("text", "path") or at.source.is_yaml:
         return None
-    bare, remark = _bare(str(setting.value), key)
+    value = str(setting.value)
+    bare, remark = _bare(value, key)
     if bare == setting.value:
         return None
     is_path = key.kind == "path"
-    if (
-        is_path
-        and disk.presence(resolve(at.source.folder, str(setting.value), path_map)) == "present"
-    ):
+    if is_path and disk.presence(resolve(at.source.folder, value, path_map)) == "present":
         return None
     what = _kind_of_stray(setting, bare, remark)
-    message = (
-        f"the {what} becomes part of `{at.key}`, which is read as {quoted(str(setting.value))}"
-    )
+    message = f"the {what} becomes part of `{at.key}`, which is read as {quoted(value)}"
     help = "put the comment on a line of its own" if remark is not None else f"write {quoted(bare)}"
     edit = with_remark_above(at, *_bare(at.text, key))
     return Setting(bare, at), at.fault(is_fatal, "DS207", message, help, edit)

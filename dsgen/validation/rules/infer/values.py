@@ -53,18 +53,13 @@ def _idle_keys(config: InferConfig) -> Iterator[tuple[str, str, str]]:
         yield "classifier-async-mode", "except in a secondary classifier", "remove it"
     if config["offsets"] and "mean-file" in config:
         yield "offsets", "beside `mean-file`", "remove it"
-    takes_objects = config["operate-on-gie-id"] != -1 or config["operate-on-class-ids"]
-    if takes_objects and not is_secondary and not config["input-tensor-from-meta"]:
-        key = "operate-on-gie-id" if config["operate-on-gie-id"] != -1 else "operate-on-class-ids"
-        hiding = ", and hide classes with `filter-out-class-ids`" * bool(
-            config["operate-on-class-ids"]
-        )
-        yield (
-            key,
-            "on whole frames",
-            f"remove it{hiding}; only for a secondary, set `process-mode=2`",
-        )
-    if is_secondary and config["interval"] and not config["input-tensor-from-meta"]:
+    classes, is_fed = config["operate-on-class-ids"], config["input-tensor-from-meta"]
+    has_parent = config["operate-on-gie-id"] != -1
+    if (has_parent or classes) and not is_secondary and not is_fed:
+        hiding = ", and hide classes with `filter-out-class-ids`" * bool(classes)
+        help = f"remove it{hiding}; only for a secondary, set `process-mode=2`"
+        yield "operate-on-gie-id" if has_parent else "operate-on-class-ids", "on whole frames", help
+    if is_secondary and config["interval"] and not is_fed:
         yield "interval", "on objects", "use `secondary-reinfer-interval`, with a tracker"
     if "engine-create-func-name" in config and "custom-lib-path" not in config:
         help = "remove it; only if its library is to build the engine, name that"

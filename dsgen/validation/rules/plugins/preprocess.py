@@ -6,6 +6,7 @@ from dsgen.deepstream.app.config import Section
 from dsgen.deepstream.plugins.config import Plugin
 from dsgen.deepstream.plugins.keys import tensor_types
 from dsgen.deepstream.syntax.document import quoted
+from dsgen.deepstream.topology import Element
 from dsgen.findings import Finding, Severity
 from dsgen.validation.engine_fit import fits, size_text
 from dsgen.validation.rules.plugins.keys import plugin_file
@@ -13,6 +14,7 @@ from dsgen.validation.wiring import InferElement, Wiring
 
 _SHAPE, _TARGETS, _REGIONS = "network-input-shape", "target-unique-ids", "roi-params-src"
 _FROM_META, _LIBRARY, _TYPE = "input-tensor-from-meta", "custom-lib-path", "tensor-data-type"
+_ID = "gie-unique-id"
 _CUSTOM_ORDER, _GRAY = 2, 2
 
 
@@ -29,7 +31,7 @@ def preprocessors(wiring: Wiring) -> Iterator[Finding]:
             yield from _regions(wiring, plugin, group)
         if plugin.element:
             yield from _streams(wiring, plugin)
-            yield from _consumers(wiring, plugin, own)
+            yield from _consumers(wiring, plugin.element, own)
     yield from _unfed(wiring)
 
 
@@ -90,23 +92,18 @@ def _streams(wiring: Wiring, plugin: Plugin) -> Iterator[Finding]:
         yield groups[0].at("src-ids").warning("DS904", message, "add it to `src-ids`")
 
 
-def _consumers(wiring: Wiring, plugin: Plugin, own: Section) -> Iterator[Finding]:
-    assert plugin.element
-    after = wiring.gies_among(wiring.topology.downstream(plugin.element))
-    targets = [gie for gie in after if gie.value("gie-unique-id") in own.value(_TARGETS, ())]
+def _consumers(wiring: Wiring, element: Element, own: Section) -> Iterator[Finding]:
+    after = wiring.gies_among(wiring.topology.downstream(element))
+    targets = [gie for gie in after if gie.value(_ID) in own.value(_TARGETS, ())]
     for gie in targets:
         if gie.value(_FROM_META):
             yield from _against_model(own, gie)
         elif gie.value(_FROM_META) == 0:
-            message = f"{gie.element.name} ignores the tensor of {plugin.element.name}"
+            message = f"{gie.element.name} ignores the tensor of {element.name}"
             help = "set `input-tensor-meta=1` there, or disable the preprocessing"
             yield gie.element.place("input-tensor-meta").warning("DS905", message, help)
-    known = wiring.gies_after(plugin.element)
-    if (
-        known
-        and not targets
-        and all(g.value("gie-unique-id") and g.value(_FROM_META) == 0 for g in known)
-    ):
+    known = wiring.gies_after(element)
+    if known and not targets and all(g.value(_ID) and g.value(_FROM_META) == 0 for g in known):
         message = "no GIE takes this tensor: none behind the preprocessor has one of these ids"
         help = "name the GIE's id, and set its `input-tensor-meta=1`"
         yield own.at(_TARGETS).warning("DS905", message, help)
@@ -114,15 +111,13 @@ def _consumers(wiring: Wiring, plugin: Plugin, own: Section) -> Iterator[Finding
 
 def _unfed(wiring: Wiring) -> Iterator[Finding]:
     for gie in wiring.gies.values():
+        number = gie.value(_ID)
+        if not (number and gie.value(_FROM_META)):
+            continue
         makers = [e for e in wiring.topology.upstream(gie.element) if e.role == "nvdspreprocess"]
         known = [p.section("property") for p in wiring.of("preprocess") if p.element in makers]
-        is_seen = (
-            makers
-            and len(known) == len(makers)
-            and wiring.lacks_before(gie.element, "nvdsvideotemplate")
-        )
-        number = gie.value("gie-unique-id")
-        if not (is_seen and number and gie.value(_FROM_META)):
+        are_all_known = makers and len(known) == len(makers)
+        if not (are_all_known and wiring.lacks_before(gie.element, "nvdsvideotemplate")):
             continue
         feeders = [own for own in known if number in own.value(_TARGETS, ())]
         if feeders and not any(own.value("enable", 1) for own in feeders):
@@ -134,13 +129,9 @@ def _unfed(wiring: Wiring) -> Iterator[Finding]:
 
 
 def _against_model(own: Section, gie: InferElement) -> Iterator[Finding]:
-    model, name, shape = (
-        gie.subject and gie.subject.model,
-        own.value("tensor-name"),
-        own.value(_SHAPE),
-    )
-    if not model:
+    if not (model := gie.subject and gie.subject.model):
         return
+    name, shape = own.value("tensor-name"), own.value(_SHAPE)
     tensor = next((tensor for tensor in model.inputs if tensor.name == name), None)
     if tensor is None:
         message = (

@@ -58,10 +58,8 @@ def check_repository(wiring: Wiring, plugin: Plugin, backend: str) -> Iterator[F
 
 def _against_model(wiring: Wiring, plugin: Plugin, model: Document) -> Iterator[Finding]:
     gie = wiring.gies.get(plugin.element) if plugin.element else None
-    config, entry = (
-        gie.config if gie else as_nvinfer(plugin),
-        model.groups[""].get("max_batch_size"),
-    )
+    config = gie.config if gie else as_nvinfer(plugin)
+    entry = model.groups[""].get("max_batch_size")
     most = int(entry.text[:9]) if entry and entry.text and entry.text.isdecimal() else 0
     if 0 < most < config.batch_size and not (gie and "batch-size" in gie.unknown):
         message = f"the batch is {config.batch_size} but config.pbtxt allows at most {most}"

@@ -91,13 +91,12 @@ def assembly(wiring: Wiring) -> Iterator[Finding]:
         return
     has_callback = any(map(topology.mentions, ("pad-added", "pad_added")))
     for element in topology.elements:
-        is_late = element.factory in PADS_COME_LATER and element.placed_by == "add"
+        is_added = element.placed_by == "add"
+        is_late = is_added and element.factory in PADS_COME_LATER
         if element.factory and element.placed_by is None and not element.is_open:
             message = f"{element.name} is linked, and never added to the pipeline"
             yield element.at.warning("DS822", message, "add it before it is linked")
-        elif (
-            element.is_left_over and element.placed_by == "add" and element.factory.endswith("sink")
-        ):
+        elif is_added and element.is_left_over and element.factory.endswith("sink"):
             message = f"nothing is linked to {element.name}"
             yield element.at.warning("DS822", message, "link the last element to it")
         elif is_late and topology.after[element] and not has_callback:
@@ -125,15 +124,13 @@ def added_objects(wiring: Wiring) -> Iterator[Finding]:
     if topology.mentions("bInferDone") or topology.of("nvdspostprocess"):
         return
     for element, probe in topology.probes_that_call(_ADDS_AN_OBJECT):
-        at, later = probe.calls[_ADDS_AN_OBJECT], [element] * probe.is_at_input
-        tracker = next(
-            (e for e in later + topology.downstream(element) if e.role == "nvtracker"), None
-        )
+        later = [element] * probe.is_at_input + topology.downstream(element)
+        tracker = next((e for e in later if e.role == "nvtracker"), None)
         kinds = {gie.config.network_type for gie in (tracker and wiring.gies_before(tracker)) or ()}
         if tracker and kinds == {NetworkType.OTHER}:
             message = f"{tracker.name} drops these objects: their frame is not marked as inferred"
             help = "set the frame's `bInferDone`, and fill each object's `detector_bbox_info`"
-            yield at.warning("DS820", message, help)
+            yield probe.calls[_ADDS_AN_OBJECT].warning("DS820", message, help)
 
 
 def events(wiring: Wiring) -> Iterator[Finding]:
