@@ -91,12 +91,9 @@ def _release(written_for: str, machine: Machine) -> Check:
         return _elsewhere("release")
     if release_named(written_for) == machine.release:
         return Check("release", "passed", f"written for DeepStream {written_for}, which is here")
-    return Check(
-        "release",
-        "failed",
-        f"written for DeepStream {written_for}, but this machine has {machine.release}",
-        f"generate it again with --deepstream {machine.release}, or set that key in the recipe",
-    )
+    detail = f"written for DeepStream {written_for}, but this machine has {machine.release}"
+    remedy = f"generate it again with --deepstream {machine.release}, or set that key in the recipe"
+    return Check("release", "failed", detail, remedy)
 
 
 def _configs(app: Path, release: Release) -> Check:

@@ -22,6 +22,7 @@ from dsgen.version import __version__
 DEEPSTREAM = Path(INSTALL_LINK)
 JETSON_MODEL = Path("/proc/device-tree/model")
 JETSON_RELEASE = Path("/etc/nv_tegra_release")
+GET_TRTEXEC = "install libnvinfer-bin, or set TRTEXEC to the path of trtexec"
 PLUGINS = (
     *("nvinfer", "nvstreammux", "nvvideoconvert", "nvv4l2decoder"),
     *("nvtracker", "nvmultistreamtiler", "nvdsosd", "h264parse"),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dsgen.deepstream.releases import RELEASES, dotted
-from dsgen.diagnosis.machine import PLUGINS, Machine
+from dsgen.diagnosis.machine import GET_TRTEXEC, PLUGINS, Machine
 from dsgen.diagnosis.report import Check, Status
 from dsgen.engine.verdict import first_error
 
@@ -21,20 +21,14 @@ def judge(machine: Machine) -> tuple[Check, ...]:
 
 
 def _without_deepstream(machine: Machine) -> Iterator[Check]:
-    found = {
-        "gpu": ", ".join(machine.gpus),
-        "driver": machine.driver or (machine.l4t and f"Jetson Linux {dotted(machine.l4t)}"),
-        "builder": machine.backend,
-    }
-    lacks = {
-        "gpu": "no NVIDIA GPU was found",
-        "driver": f"nvidia-smi says: {machine.driver_fault}"
-        if machine.driver_fault
-        else "no NVIDIA driver was found, so CUDA cannot run",
-        "builder": "TensorRT is not installed",
-    }
-    for name, part in found.items():
-        yield Check(name, "passed", str(part)) if part else Check(name, "absent", lacks[name])
+    driver = machine.driver or (machine.l4t and f"Jetson Linux {dotted(machine.l4t)}")
+    fault = machine.driver_fault and f"nvidia-smi says: {machine.driver_fault}"
+    for name, part, lack in (
+        ("gpu", ", ".join(machine.gpus), "no NVIDIA GPU was found"),
+        ("driver", driver, fault or "no NVIDIA driver was found, so CUDA cannot run"),
+        ("builder", machine.backend, "TensorRT is not installed"),
+    ):
+        yield Check(name, "passed", str(part)) if part else Check(name, "absent", lack)
     remedy = f"to run it here, {_for_this_jetson(machine)}" if machine.l4t else ""
     yield Check("deepstream", "absent", "DeepStream is not installed", remedy)
 
@@ -58,11 +52,10 @@ def _driver(machine: Machine) -> Check:
         return Check("driver", "failed", detail, _for_this_jetson(machine))
     if machine.driver:
         return Check("driver", "passed", machine.driver)
-    if "mismatch" in machine.driver_fault:
-        remedy = "restart the machine: the driver was updated while the old one was loaded"
-        return Check("driver", "failed", f"nvidia-smi says: {machine.driver_fault}", remedy)
-    if machine.driver_fault:
-        return Check("driver", "failed", f"nvidia-smi says: {machine.driver_fault}", _NO_GPU)
+    if fault := machine.driver_fault:
+        restart = "restart the machine: the driver was updated while the old one was loaded"
+        remedy = restart if "mismatch" in fault else _NO_GPU
+        return Check("driver", "failed", f"nvidia-smi says: {fault}", remedy)
     status: Status = "warning" if any(machine.driver_cuda) else "failed"
     return Check("driver", status, "nvidia-smi is not installed", _NO_GPU)
 
@@ -122,8 +115,8 @@ def _tensorrt(machine: Machine) -> Check:
 
 def _builder(machine: Machine) -> Check:
     if machine.backend is None:
-        remedy = "install libnvinfer-bin, or set TRTEXEC to the path of trtexec"
-        return Check("builder", "warning", "no trtexec, so only nvinfer can build engines", remedy)
+        detail = "no trtexec, so only nvinfer can build engines"
+        return Check("builder", "warning", detail, GET_TRTEXEC)
     pairs = zip(machine.backend.version[:2], machine.tensorrt, strict=False)
     if any(builds != loads for builds, loads in pairs):
         detail = f"{machine.backend}, but DeepStream loads TensorRT {dotted(machine.tensorrt)}"

@@ -22,6 +22,10 @@ from dsgen.errors import DsgenError
 _SHORT, _LONG = 10, 200_000
 """Frames of the video for the objects, and of that for the speed."""
 _BRING_A_PICTURE = "name a picture that shows what the model detects, with --picture"
+_LOOK_AROUND_THE_ENGINE = (
+    "if the outputs passed, the fault is in the scaling, the parser or the labels: "
+    "run `dsgen validate`, and compile the parser again"
+)
 
 
 @dataclass(frozen=True)
@@ -121,6 +125,7 @@ class AppTrial:
         if error := expected.refusal:
             return Check("objects", "not run", f"no prediction: {error.cause}", error.help)
         matched = []
+        whole = f"the {len(expected.objects)} objects that preview finds in {expected.name}"
         for source, own in frames.items():
             # With `interval`, some frames have no objects.
             for seen in set(filter(None, own)) or {()}:
@@ -129,23 +134,13 @@ class AppTrial:
                 if not agreement.holds:
                     faults = [f"lacks {each}" for each in agreement.missing[:2]]
                     faults += [f"also has {each}" for each in agreement.extra[:2]]
-                    return Check(
-                        "objects",
-                        "failed",
-                        f"source {source} has {agreement.matched} of the {len(expected.objects)} "
-                        f"objects that preview finds in {expected.name}; it {'; it '.join(faults)}",
-                        "if the outputs passed, the fault is in the scaling, the parser or the "
-                        "labels: run `dsgen validate`, and compile the parser again",
-                    )
+                    detail = f"source {source} has {agreement.matched} of {whole}"
+                    detail += "".join(f"; it {fault}" for fault in faults)
+                    return Check("objects", "failed", detail, _LOOK_AROUND_THE_ENGINE)
         if not any(map(self._tolerance.is_firm, expected.objects)):
             detail = f"neither side finds a clear object in {expected.name}, so no box was compared"
             return Check("objects", "not run", detail, _BRING_A_PICTURE)
-        return Check(
-            "objects",
-            "passed",
-            f"each source has {min(matched)} of the {len(expected.objects)} objects "
-            f"that preview finds in {expected.name}",
-        )
+        return Check("objects", "passed", f"each source has {min(matched)} of {whole}")
 
 
 def _speed(rate: float | None, needed: float, count: int) -> Check:

@@ -7,6 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from dsgen.deepstream.infer.config import InferConfig
+from dsgen.diagnosis.machine import GET_TRTEXEC
 from dsgen.diagnosis.report import Check
 from dsgen.disk.files import sha256
 from dsgen.engine.backend import Backend
@@ -25,9 +26,8 @@ from dsgen.masking import masked
 from dsgen.model.engine_file.read import read_engine
 from dsgen.model.graph import Graph
 from dsgen.model.onnx.read import read_graph
+from dsgen.model.tensors import filled
 from dsgen.progress import Progress
-
-_GET_TRTEXEC = "install libnvinfer-bin, or set TRTEXEC to the path of trtexec"
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def try_engine(config: InferConfig, picture: Image.Image, bench: Bench) -> list[
 def _links(config: InferConfig, picture: Image.Image, bench: Bench) -> Iterator[Check]:
     backend, order = bench.backend, build_job(config)
     if backend is None:
-        raise CannotBuildHere("neither trtexec nor TensorRT's Python module is here", _GET_TRTEXEC)
+        raise CannotBuildHere("neither trtexec nor TensorRT's Python module is here", GET_TRTEXEC)
     request = replace(order.request if order else _as_built(config), seconds=bench.seconds)
     engine, done = request.engine, "loads"
     rebuild = f"run `dsgen build --force {config.source.folder}`"
@@ -80,7 +80,7 @@ def _links(config: InferConfig, picture: Image.Image, bench: Bench) -> Iterator[
         raise DsgenError(f"{engine.name} was built from an earlier {request.onnx.name}", rebuild)
 
     if not request.inputs and not isinstance(backend, Trtexec):
-        raise CannotBuildHere("only trtexec can run this kind of engine", _GET_TRTEXEC)
+        raise CannotBuildHere("only trtexec can run this kind of engine", GET_TRTEXEC)
     bench.progress(f"running {engine.name}")
     graph = read_graph(request.onnx) if order else None
     inputs = {  # without a model to compare with, any numbers will do
@@ -115,7 +115,7 @@ def _as_built(config: InferConfig) -> BuildRequest:
     info = read_engine(engine)
     profile = info.engine.profile if info.engine else {}
     shapes = {t.name: profile[t.name].opt if t.name in profile else t.shape for t in info.inputs}
-    inputs = {name: tuple(dim or 1 for dim in (s or ())[1:]) for name, s in shapes.items()}
+    inputs = {name: filled(shape)[1:] for name, shape in shapes.items()}
     is_implicit = info.engine and info.engine.implicit_batch
     return BuildRequest(
         onnx=engine,
