@@ -30,7 +30,7 @@ def mounts_for(path: Path, given: PathMap) -> dict[Path, Path]:
     found: dict[Path, Path] = {}
     while True:
         reader = Reader(lambda _: RELEASES[-1], {**found, **given})
-        reader.setups([path])
+        reader.setups(path)
         named = ((m[1], s) for s in reader.sources.values() for m in _FULL_PATH.finditer(s.text))
         mounts = (
             mount_of(Path(text), source.path)
@@ -52,7 +52,7 @@ def read_original(
 ) -> tuple[Setup, Decision[Release]]:
     """The primary comes first. Refuses what DeepStream itself would not read."""
     chooser = Chooser(deepstream, [path])
-    versions = versions_in_paths(Reader(lambda _: chooser.default.value, path_map).setups([path]))
+    versions = versions_in_paths(Reader(lambda _: chooser.default.value, path_map).setups(path))
     release, possible = chooser.choose(resolved(path if path.is_dir() else path.parent), versions)
     setup = _chosen(path, release.value, path_map)
     if release.origin == "assumed" and not _builds(setup, release.value):
@@ -73,7 +73,7 @@ def _builds(setup: Setup, release: Release) -> bool:
 
 def _chosen(path: Path, release: Release, path_map: PathMap) -> Setup:
     reader = Reader(lambda _: release, path_map)
-    setups = reader.setups([path])
+    setups = reader.setups(path)
     _check_readable(reader.findings)
     apps = [setup for setup in setups if setup.app]
     if len(apps) > 1:

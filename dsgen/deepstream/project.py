@@ -123,7 +123,6 @@ class _Project:
         from dsgen.deepstream.app.topology import app_topology
 
         app, instances = self._reader.app(source, release)
-        assert app is not None
         topology, plugins = app_topology(app), []
         by_place = {element.at: element for element in topology.elements}
         kept = [

@@ -70,13 +70,13 @@ class Reader:
         self.path_map = path_map or {}
         self._drafts = drafts or {}
 
-    def setups(self, paths: Iterable[Path]) -> list[Setup]:
+    def setups(self, path: Path) -> list[Setup]:
         """A config that one of the applications names is not also taken on its own."""
-        found = self.found(paths, CONFIG_SUFFIXES)
-        apps = [self.app(source) for source, kind in found if kind == "app"]
+        found, release = self.found([path], CONFIG_SUFFIXES), self.release_for(path)
+        apps = [Setup(*self.app(source, release)) for source, kind in found if kind == "app"]
         taken = {part.own.source.real_path for setup in apps for part in setup.instances}
         alone = [s for s, kind in found if kind == "nvinfer" and s.real_path not in taken]
-        return apps + [Setup(None, (self.instance(source),)) for source in alone]
+        return apps + [Setup(None, (self.instance(source, release),)) for source in alone]
 
     def found(self, paths: Iterable[Path], suffixes: tuple[str, ...]) -> list[tuple[Source, Kind]]:
         """The files that are named, and those of a known kind in the folders."""
@@ -98,12 +98,11 @@ class Reader:
         source = self._read(path, found=True) if is_readable else None
         return source if source and len(source.text) <= MAX_CONFIG_BYTES else None
 
-    def app(self, source: Source, release: Release | None = None) -> Setup:
+    def app(self, source: Source, release: Release) -> "tuple[AppConfig, tuple[Instance, ...]]":
         # Late, like PyYAML: checking one nvinfer config is mostly start-up time.
         from dsgen.deepstream.app.config import app_config
         from dsgen.deepstream.app.keys import MAX_SECONDARIES
 
-        release = release or self.release_for(source.folder)
         document = parse(source, release)
         app = app_config(document, release, self.path_map)
         if source.is_yaml and "source" in app.sections:
@@ -117,15 +116,14 @@ class Reader:
                 alone = self.instance(named, release)
                 config = alone.own.overridden(app.overrides(gie))
                 instances.append(alone._replace(config=config, app=app, gie=gie))
-        return Setup(app, tuple(instances))
+        return app, tuple(instances)
 
     def follow(self, path: Path | None) -> Source | None:
         """That the file is missing is for the rules to say, at the key that names it."""
         source = self._read(path) if path and is_file(path) else None
         return source if source and self.admit(source) else None
 
-    def instance(self, source: Source, release: Release | None = None) -> Instance:
-        release = release or self.release_for(source.folder)
+    def instance(self, source: Source, release: Release) -> Instance:
         document = parse(source, release)
         config = infer_config(document, release, self.path_map)
         return Instance(document, config, config)
@@ -207,10 +205,10 @@ def small_text(path: Path) -> str:
     return path.read_text("utf-8", "replace") if is_small else ""
 
 
-def read_configs(path: Path, release: Release, path_map: PathMap | None = None) -> list[Instance]:
+def read_configs(path: Path, release: Release) -> list[Instance]:
     """Every nvinfer that a config or a folder describes. Refuses what DeepStream would refuse."""
-    reader = Reader(lambda _: release, path_map)
-    setups = reader.setups([path])
+    reader = Reader(lambda _: release)
+    setups = reader.setups(path)
     instances = [instance for setup in setups for instance in setup.instances]
     findings = [*reader.findings, *(f for s in setups if s.app for f in s.app.findings)]
     for finding in [*findings, *(f for instance in instances for f in instance.own.findings)]:
