@@ -33,7 +33,7 @@ class Adoption:
         self._is_yaml = (setup.app or setup.instances[0].config).source.is_yaml
         gies = [model.instance.gie for model in self._models if model.instance.gie]
         app = setup.app
-        self._app = Application(app, gies, self._gpu, files, self._ledger) if app else None
+        self._app = Application(app, gies, self._gpu, files) if app else None
         self._count = self._app.count if self._app else self._models[0].config.batch_size
         self.verdicts: dict[str, str] = {}
 
@@ -77,7 +77,7 @@ class Adoption:
             return self._prepared(model, keys, place)
         self.verdicts[model.name] = f"kept as it is: {reason}"
         builders = [m for m in self._models if m.config.function("engine-create-func-name")]
-        keys = adopted.own_keys(model, names, self._files, self._ledger, len(builders) > 1)
+        keys = adopted.own_keys(model, names, self._files, len(builders) > 1)
         self._ledger.to_do += adopted.upgrade_needs(model, keys) if is_upgrade else ()
         is_imposed = self._app is not None and "source-list" in self._app.groups
         if model.parent is None and model.config.batch_size != self._count and not is_imposed:
@@ -123,8 +123,7 @@ def _model_changes(model: Model, bundle: Bundle, is_prepared: bool) -> Iterator[
             yield f"{config.parser_name} is no longer used; now: {bundle.parser}"
     if bundle.batch != config.batch_size:
         yield f"its batch was {config.batch_size}, and is now {bundle.batch}, one for each source"
-    old = config.file("model-engine-file")
-    if old and is_file(old) and not is_file(bundle.engine):
+    if config.has_file("model-engine-file") and not is_file(bundle.engine):
         yield "its engine was not copied, since nothing tells what it was built from"
     engine = Path(config["model-engine-file"] or bundle.engine).name
     if engine != bundle.engine.name:

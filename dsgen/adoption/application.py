@@ -4,17 +4,17 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from dsgen.adoption.files import Carrier, Ledger
+from dsgen.adoption.files import Carrier
 from dsgen.adoption.sources import Stream, streams_of
 from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.app.keys import APP_KEYS, PRIMARY, SECONDARY, SUCCESSORS, app_key
 from dsgen.deepstream.paths import is_file
+from dsgen.deepstream.syntax.values import text_of
 from dsgen.deepstream.vocabulary import SourceType
 from dsgen.plan.pipeline import tiles_for
 from dsgen.plan.tracker import choose_tracker
 from dsgen.recipe.app import AppChecker, owner_of
-from dsgen.recipe.from_config import text_of
-from dsgen.recipe.paths import TargetFiles
+from dsgen.recipe.paths import Files
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.text import Tree
 from dsgen.recipe.values import FRAME_SIZE, TrackerName
@@ -39,11 +39,9 @@ _ZERO_WHEN_ABSENT = {
 class Application:
     """`models` has the groups of the adopted models, in the recipe's order."""
 
-    def __init__(
-        self, app: AppConfig, models: Sequence[Section], gpu: int, files: Carrier, ledger: Ledger
-    ) -> None:
-        self._app, self._gpu, self._files, self._ledger = app, gpu, files, ledger
-        self.streams = streams_of(app, files, ledger)
+    def __init__(self, app: AppConfig, models: Sequence[Section], gpu: int, files: Carrier) -> None:
+        self._app, self._gpu, self._files, self._ledger = app, gpu, files, files.ledger
+        self.streams = streams_of(app, files, files.ledger)
         self.count = len(self.streams)
         """Of the places in the muxer's batch."""
         self.pipeline: _Keys = {}
@@ -51,7 +49,7 @@ class Application:
             source.name: files.secrets.lifted(source.address, source.name)
             for source in (stream.source for stream in self.streams)
         }
-        self.groups: Tree = {}
+        self.groups: dict[str, _Keys] = {}
         self.unchecked: Tree = {}
         self.origins: dict[str, tuple[Section, ...]] = {}
         """For each group of the new config, those of the old."""
@@ -65,7 +63,7 @@ class Application:
         self._sinks()
         self._display()
         if off := [name for name, section in app.sections.items() if _is_off(section)]:
-            ledger.not_carried.append(f"groups that are not enabled: {', '.join(off)}")
+            self._ledger.not_carried.append(f"groups that are not enabled: {', '.join(off)}")
 
     def own_config(self, name: str, gie: Section) -> str:
         """The path of an nvinfer config that is not here. The group keeps what it sets over it."""
@@ -110,19 +108,13 @@ class Application:
             self.groups[f"source{number}"] = {k: v for k, v in keys.items() if k not in common}
 
     def _other(self, name: str, section: Section) -> None:
-        if section.kind is None:
+        if section.kind in _OWN_STEP or _is_off(section):
+            return
+        if why := self._refusal(name) if section.kind else "a recipe cannot hold it":
             for entry in section.group.entries:
-                self._keep(name, section, entry.key, "a recipe cannot hold it")
-        elif section.kind not in _OWN_STEP and not _is_off(section):
-            problems = Problems(Path())
-            self._checker(problems).groups({name: {}})
-            if problems.found:
-                for entry in section.group.entries:
-                    self._keep(name, section, entry.key, _reason(problems))
-            else:
-                keys = self._carry(name, section)
-                if not keys and "enable" in section.settings:
-                    keys["enable"] = "1"
+                self._keep(name, section, entry.key, why)
+        elif not self._carry(name, section) and "enable" in section.settings:
+            self.groups[name]["enable"] = "1"
 
     def _muxer(self) -> None:
         muxer = self._app.sections.get("streammux")
@@ -181,8 +173,7 @@ class Application:
         absent = _ZERO_WHEN_ABSENT.get(section.kind or "", ())
         keys = self._keys(name, section, without)
         self.groups[name] = keys | {key: "0" for key in absent if key not in keys}
-        carried: _Keys = self.groups[name]
-        return carried
+        return self.groups[name]
 
     def _keys(self, name: str, section: Section, without: Sequence[str] = ()) -> _Keys:
         """Those that the recipe can hand on to the group `name`. The ledger gets the others."""
@@ -196,10 +187,9 @@ class Application:
             new, value = self._present_name(kind, key), text_of(section.value(key, ""))
             known = app_key(kind, new)
             is_path = known is not None and known.key.kind in ("path", "paths")
-            problems = Problems(Path())
-            self._checker(problems).keys(name, {new: "/" if is_path else value}, ())
-            if problems.found or key not in section.settings:
-                why = _reason(problems) if key in section.settings or not known else ""
+            refusal = self._refusal(name, {new: "/" if is_path else value})
+            if refusal or key not in section.settings:
+                why = refusal if key in section.settings or not known else ""
                 self._keep(name, section, key, why or "deepstream-app ignores it")
             elif value and (key, value) != ("nvbuf-memory-type", "0"):
                 if new != key:
@@ -241,9 +231,16 @@ class Application:
             else:
                 yield files.config(folder, text, group)
 
-    def _checker(self, problems: Problems) -> AppChecker:
-        app, files = self._app, TargetFiles(Path(), problems)
-        return AppChecker(app.release, app.source.is_yaml, files, problems, self._files.secrets)
+    def _refusal(self, group: str, keys: _Keys | None = None) -> str:
+        """Why a recipe cannot have the group, or these keys in it; empty if it can."""
+        app, problems, secrets = self._app, Problems(Path()), self._files.secrets
+        files = Files(Path(), problems)
+        checker = AppChecker(app.release, app.source.is_yaml, files, problems, secrets)
+        if keys:
+            checker.keys(group, keys, ())
+        else:
+            checker.groups({group: {}})
+        return problems.found[0][1] if problems.found else ""
 
 
 def additions(
@@ -280,7 +277,3 @@ def _drop_if(keys: _Keys, planned: _Keys) -> None:
     if planned.items() <= keys.items():
         for key in planned:
             del keys[key]
-
-
-def _reason(problems: Problems) -> str:
-    return problems.found[0][1] if problems.found else ""

@@ -52,7 +52,7 @@ class Ledger:
 
     def keep(self, groups: Tree, group: str, key: str, text: str | None, why: str) -> None:
         """As an unchecked key. Where that cannot be, the user is told `why`."""
-        if text and text.isprintable() and can_be_unchecked(group, key):
+        if text and can_be_unchecked(group, key, text):
             groups.setdefault(group, {})[key] = text
         else:
             self.not_carried.append(why)

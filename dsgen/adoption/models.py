@@ -15,10 +15,11 @@ from dsgen.deepstream.infer.read import CLASS_PREFIX, key_of
 from dsgen.deepstream.parsers import PARSER_KEYS, PARSERS
 from dsgen.deepstream.paths import is_file
 from dsgen.deepstream.reader import Instance, Setup
+from dsgen.deepstream.syntax.values import text_of
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.masking import has_secret
 from dsgen.plan.gie import TASKS
-from dsgen.recipe.from_config import class_sections, model_keys, stated, text_of
+from dsgen.recipe.from_config import class_sections, model_keys, stated
 from dsgen.recipe.key_table import OWNED, PLACE_KEYS
 from dsgen.recipe.text import Tree
 from dsgen.recipe.values import folder_name
@@ -160,10 +161,9 @@ def class_keys(model: Model, as_is: bool) -> Tree | None:
 def obstacle(model: Model, names: Sequence[str]) -> str | None:
     """Why dsgen cannot prepare the model, as far as its config shows."""
     config = model.config
-    onnx, labels = config.file("onnx-file"), config.file("labelfile-path")
-    if config.model_key != "onnx-file" or onnx is None:
+    if config.model_key != "onnx-file":
         return "it is not built from an ONNX file"
-    if not is_file(onnx) or (labels and not is_file(labels)):
+    if not all(config.has_file(key) for key in ("onnx-file", "labelfile-path") if key in config):
         return "its ONNX file or its labels are not here"
     if config.parser_name and config.parser_name not in PARSERS:
         return f"dsgen does not know its parser {config.parser_name}"
@@ -201,11 +201,9 @@ def other_values(old: InferConfig, new: InferConfig) -> Iterator[str]:
             yield f"`{name}` is now {text_of(value)}"
 
 
-def own_keys(
-    model: Model, names: Sequence[str], files: Carrier, ledger: Ledger, shares_builder: bool
-) -> Tree:
+def own_keys(model: Model, names: Sequence[str], files: Carrier, shares_builder: bool) -> Tree:
     """The [[[nvinfer]]] of a model that is taken as it is. Its files are carried along."""
-    config = model.config
+    config, ledger = model.config, files.ledger
     said = {**config.settings, **config.class_settings.get(None, {})}
     keys = {name: text_of(said[name].value) for name in names}
     keys = {name: text for name, text in keys.items() if text}
@@ -215,9 +213,9 @@ def own_keys(
             ledger.not_carried.append(f"{model.name}: `int8-calib-file` fits only the old model")
         keys = {k: v for k, v in keys.items() if k not in (*ETLT_KEYS, "int8-calib-file", _ENGINE)}
         source = "onnx-file"
-    has_engine = _ENGINE in keys and _is_here(config, _ENGINE)
+    has_engine = _ENGINE in keys and config.has_file(_ENGINE)
     builds = bool(source or config.function(_BUILDER))
-    is_only_way = not builds or (has_engine and source and not _is_here(config, source))
+    is_only_way = not builds or (has_engine and source and not config.has_file(source))
     # Builders of the user's all save their engines under one name, which the user then changes.
     if _ENGINE in keys and not (is_only_way or (shares_builder and config.function(_BUILDER))):
         del keys[_ENGINE]
@@ -249,15 +247,10 @@ def own_keys(
 def upgrade_needs(model: Model, keys: Tree) -> Iterator[str]:
     """What was built for another release, and so must be built again."""
     release, library = model.config.release, keys.get("custom-lib-path", "/")
-    if not library.startswith("/") and _is_here(model.config, "custom-lib-path"):
+    if not library.startswith("/") and model.config.has_file("custom-lib-path"):
         yield f"compile {library} again, unless it was built for DeepStream {release}"
-    if _ENGINE in keys and not any(_is_here(model.config, key) for key in _MODEL_FILES):
+    if _ENGINE in keys and not any(model.config.has_file(key) for key in _MODEL_FILES):
         yield (
             f"{model.name}: an engine loads only in the TensorRT that built it; unless that is "
             f"DeepStream {release}'s, name the model in `onnx-file`"
         )
-
-
-def _is_here(config: InferConfig, key: str) -> bool:
-    path = config.file(key)
-    return path is not None and is_file(path)

@@ -1,10 +1,10 @@
 """The section of a recipe that says what an nvinfer config says."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.keys import KEYS
+from dsgen.deepstream.syntax.values import text_of
 from dsgen.recipe.key_table import OWNED, PLACE_KEYS, ROWS, THRESHOLD_KEYS, levels_of
 from dsgen.recipe.passthrough import EVERY_FRAME
 from dsgen.recipe.text import Tree
@@ -12,12 +12,6 @@ from dsgen.recipe.text import Tree
 
 def stated(config: InferConfig) -> list[str]:
     return [*config.settings, *config.class_settings.get(None, {})]
-
-
-def text_of(value: Any) -> str:
-    if isinstance(value, tuple):
-        return ";".join(map(text_of, value))
-    return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
 def model_keys(

@@ -1,7 +1,7 @@
 """[models] and [reid] of a recipe."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +9,12 @@ from dsgen.deepstream.app.keys import MAX_SECONDARIES
 from dsgen.disk.files import path_at
 from dsgen.options import OPTION_SPECS, ModelOptions, typed_path
 from dsgen.recipe.passthrough import KeyChecker
-from dsgen.recipe.paths import existing_file
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.spec import PATH_KEYS
 from dsgen.recipe.values import ModelRecipe, folder_name
 
 
-@dataclass(frozen=True)
 class ModelReader(KeyChecker):
-    root: Path
-
     def models(self, given: Mapping[str, dict[str, Any]]) -> tuple[ModelRecipe, ...]:
         models = [self._model(name, keys) for name, keys in given.items()]
         return _numbered(_parents_first(models, self.problems), self.problems)
@@ -92,7 +88,7 @@ class ModelReader(KeyChecker):
             self.problems.add(section, "file", "the ONNX file or engine is not named")
         for key in PATH_KEYS:
             if keys.get(key) is not None:
-                keys[key] = existing_file(self.root, str(keys[key]), section, key, self.problems)
+                keys[key] = self.files.existing(str(keys[key]), section, key)
         if keys["pictures"]:  # they may be gone: what they showed is stored
             typed = typed_path(str(keys["pictures"]).replace("\\", "/"))
             keys["pictures"] = path_at(self.problems.path.parent, typed)  # never in a draft

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from dsgen.deepstream.infer.keys import KEYS
 from dsgen.deepstream.releases import Release
+from dsgen.deepstream.syntax.edits import TRUTH
 from dsgen.deepstream.syntax.key import Key
 from dsgen.errors import DsgenError
 from dsgen.recipe.key_table import OWNED, PLACE_KEYS
-from dsgen.recipe.paths import TargetFiles
+from dsgen.recipe.paths import Files
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.secrets import Secrets
 from dsgen.recipe.values import Keys
@@ -17,7 +18,6 @@ from dsgen.recipe.values import Keys
 EVERY_FRAME = ("secondary-reinfer-interval", "0")
 """`interval = 0` means nvinfer's default, so a recipe asks for this by nvinfer's own key."""
 _SPELLINGS = {name.casefold(): name for name in KEYS}
-_FLAGS = {"true": "1", "yes": "1", "on": "1", "false": "0", "no": "0", "off": "0"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class KeyChecker:
 
     release: Release
     yaml: bool
-    files: TargetFiles
+    files: Files
     problems: Problems
     secrets: Secrets
 
@@ -74,10 +74,9 @@ class KeyChecker:
         for group, keys in groups.items():
             for key, text in keys.items():
                 with self.problems.noting((*section, group), key):
-                    if not (can_be_unchecked(group, key) and text.isprintable()):
-                        raise DsgenError(
-                            "a name has letters, digits, - and _, and a value one line"
-                        )
+                    if not can_be_unchecked(group, key, text):
+                        cause = "a name has letters, digits, - and _, and a value one line"
+                        raise DsgenError(cause)
                     if len(section) == 1:
                         keys[key] = self.secrets.marked(self.secrets.lifted_value(key, text, group))
         return {**groups}
@@ -89,9 +88,9 @@ class KeyChecker:
         return as_txt or (key.fault(value, self.release, yaml=True) if self.yaml else None)
 
 
-def can_be_unchecked(group: str, key: str) -> bool:
+def can_be_unchecked(group: str, key: str, text: str) -> bool:
     """These names mean the same in a recipe, a key file and YAML."""
-    return all(re.fullmatch(r"\w[\w.-]*", name) for name in (group, key))
+    return text.isprintable() and all(re.fullmatch(r"\w[\w.-]*", name) for name in (group, key))
 
 
 def folded(name: str) -> str:
@@ -102,7 +101,7 @@ def folded(name: str) -> str:
 def as_deepstream_spells(key: Key, text: str) -> str:
     """The same recipe serves txt and YAML, so values are written as both take them."""
     if key.kind in ("flag", "int"):
-        text = _FLAGS.get(text.lower(), text)
+        text = TRUTH.get(text.lower(), text)
         return str(int(text)) if re.fullmatch(r"[-+]?[0-9]{1,20}", text) else text  # 010 is octal
     if key.kind in ("ints", "floats"):
         return ";".join(text.replace(",", " ").replace(";", " ").split())

@@ -18,7 +18,7 @@ from dsgen.recipe.document import read_sections
 from dsgen.recipe.fill_secrets import filled
 from dsgen.recipe.models import ModelReader
 from dsgen.recipe.passthrough import folded
-from dsgen.recipe.paths import TargetFiles
+from dsgen.recipe.paths import Files
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.secrets import Secrets
 from dsgen.recipe.site import read_analytics, read_broker, read_regions
@@ -32,8 +32,8 @@ def read_recipe(lines: list[str], root: Path, problems: Problems, secrets: Secre
     pipeline, digest, secrets.lifted_any = sections["pipeline"], digest_of(sections), False
     release = choose_release(pipeline["deepstream"])
     syntax: ConfigFormat = pipeline["config_format"] or "txt"
-    files = TargetFiles(root, problems)
-    reader = ModelReader(release.value, syntax == "yaml", files, problems, secrets, root)
+    files = Files(root, problems)
+    reader = ModelReader(release.value, syntax == "yaml", files, problems, secrets)
     app = AppChecker(release.value, syntax == "yaml", files, problems, secrets)
     models, reid = reader.models(sections["models"]), reader.reid(sections["reid"])
     can_grow = "source-list" in map(folded, sections["app"])
@@ -76,11 +76,9 @@ def digest_of(sections: Mapping[str, Any]) -> str:
     def said(value: object) -> object:
         if isinstance(value, Mapping):
             return {key: inner for key in value if (inner := said(value[key])) not in (None, {})}
-        return (
-            value
-            if value is None
-            else with_secrets_replaced(str(value).replace("\\", "/"), lambda *_: "")
-        )
+        if value is None:
+            return None
+        return with_secrets_replaced(str(value).replace("\\", "/"), lambda *_: "")
 
     connections = re.sub(r'(conn.str": "(?:[^;"]*;){3})[^"]*', r"\1", json.dumps(said(sections)))
     return hashlib.sha256(connections.encode()).hexdigest()

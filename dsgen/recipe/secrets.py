@@ -69,10 +69,9 @@ class Secrets:
 
     def expanded(self, uri: str) -> str:
         self.require(uri)
-        return expanded(uri, self.values) if "://" in uri else self.plain(uri)
-
-    def plain(self, text: str) -> str:
-        return VARIABLE.sub(lambda found: self.values[found[1]], text)
+        if "://" in uri:
+            return expanded(uri, self.values)
+        return VARIABLE.sub(lambda found: self.values[found[1]], uri)
 
     def marked(self, text: str) -> str:
         """A value of a config, in which each variable waits to be filled in."""

@@ -1,7 +1,6 @@
 """The deepstream-app config of a pipeline, and the files of the elements that it names."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from dsgen.deepstream.app.keys import GROUPS, PRIMARY, SECONDARY, kind_of_group, passes_class_ids
 from dsgen.deepstream.vocabulary import SinkType
@@ -12,7 +11,7 @@ from dsgen.plan.tracker import CONFIG_NAME as TRACKER_NAME
 from dsgen.recipe.areas import ANALYTICS_NAME
 from dsgen.render.analytics import render_analytics
 from dsgen.render.broker import broker_sink, render_broker_files
-from dsgen.render.groups import KeyGroup, KeyLine, entries, extended, overridden, render_groups
+from dsgen.render.groups import KeyGroup, KeyLine, entries, extended, render_groups
 from dsgen.render.preprocess import render_preprocess
 from dsgen.render.sources import render_source_table, source_groups
 from dsgen.render.tracker import render_tracker
@@ -52,18 +51,10 @@ def render_app_files(pipeline: Pipeline) -> dict[str, str]:
 
 def app_groups(pipeline: Pipeline) -> list[KeyGroup]:
     """What dsgen plans, with the recipe's keys over it, and then the recipe's other groups."""
-    given = pipeline.app_keys
-    first, *planned = _planned(pipeline)
-    names = {first.name, *(group.name for group in planned)}
-    added = [
-        _element(pipeline, name)
-        for name in given
-        if name not in names and not name.startswith("source")
-    ]
-    first, *others = (
-        replace(group, entries=overridden(group.entries, given.get(group.name, {})))
-        for group in (first, *planned, *added)
-    )
+    given = {n: keys for n, keys in pipeline.app_keys.items() if not n.startswith("source")}
+    planned = {group.name: group for group in _planned(pipeline)}
+    added = [_element(pipeline, name) for name in given if name not in planned]
+    first, *others = extended([*planned.values(), *added], given)
     return extended([first, *source_groups(pipeline), *others], pipeline.unchecked)
 
 

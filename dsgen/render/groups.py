@@ -3,23 +3,22 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from dsgen.deepstream.syntax.values import text_of
 from dsgen.options import ConfigFormat
 from dsgen.render.templates import render
 
 Value = int | float | str | Sequence[int] | Sequence[float]
 
 
-@dataclass(frozen=True)
-class KeyLine:
+class KeyLine(NamedTuple):
     key: str
     value: Value
     comment: str = ""
 
 
-@dataclass(frozen=True)
-class KeyGroup:
+class KeyGroup(NamedTuple):
     name: str
     entries: Sequence[KeyLine]
 
@@ -38,7 +37,7 @@ def overridden(
 
 
 def extended(groups: Iterable[KeyGroup], given: Mapping[str, Mapping[str, str]]) -> list[KeyGroup]:
-    """With a recipe's unchecked keys, by group. New groups come last."""
+    """With a recipe's keys, by group. New groups come last."""
     planned = {group.name: group.entries for group in groups}
     names = {**planned, **given}
     return [KeyGroup(n, overridden(planned.get(n, ()), given.get(n, {}))) for n in names]
@@ -55,19 +54,11 @@ def one_line(text: str) -> str:
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def _text(value: Value) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, int):
-        return str(int(value))
-    return f"{value:.9g}" if isinstance(value, float) else ";".join(map(_text, value))
-
-
 def _key_file_value(value: Value) -> str:
-    return _text(value).replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
+    return text_of(value).replace("\\", "\\\\").replace("\n", "\\n").replace("\r", "\\r")
 
 
 def _yaml_value(value: Value) -> str:
-    text = _text(value)
+    text = text_of(value)
     is_plain = re.fullmatch(r"-?[\w./][\w./;+-]*", text) and text.lower() != "null"
     return text if is_plain else json.dumps(text, ensure_ascii=False)

@@ -37,10 +37,9 @@ def render_infer_config(plan: Plan) -> str:
 
 
 def render_own_config(own: OwnModel) -> str:
-    given = {
-        **own.model.passed_through,
-        **({"model-engine-file": own.engine} if own.engine else {}),
-    }
+    given = dict(own.model.passed_through)
+    if own.engine:
+        given["model-engine-file"] = own.engine
     for key in (key for key in given if KEYS[key].kind in ("path", "paths")):
         parts = given[key].split(";") if KEYS[key].kind == "paths" else [given[key]]
         given[key] = ";".join(posixpath.join("..", part) for part in parts)
@@ -68,12 +67,9 @@ def _spelt(symbol: str) -> str:
 def _config(
     gie: Gie, keys: list[KeyLine], ending: str, remark: str, names: tuple[str, ...] = ()
 ) -> str:
-    groups = [
-        KeyGroup("property", [entry for entry in keys if KEYS[entry.key].group == "property"]),
-        KeyGroup(
-            "class-attrs-all", [entry for entry in keys if KEYS[entry.key].group != "property"]
-        ),
-    ]
+    general = [entry for entry in keys if KEYS[entry.key].group == "property"]
+    for_classes = [entry for entry in keys if KEYS[entry.key].group != "property"]
+    groups = [KeyGroup("property", general), KeyGroup("class-attrs-all", for_classes)]
     for number, own in sorted(gie.class_keys.items()):
         name = names[number] if names else ""
         groups.append(KeyGroup(f"class-attrs-{number}", [KeyLine(k, own[k], name) for k in own]))

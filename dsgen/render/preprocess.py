@@ -69,15 +69,15 @@ def _picture(plan: Plan) -> list[KeyLine]:
     network, (channels, height, width) = plan.network, plan.input_dims
     preprocessing, is_nhwc = network.spec.preprocessing, network.fed_layout == "NHWC"
     shape = (height, width, channels) if is_nhwc else (channels, height, width)
-    resize = preprocessing.fed_resize
+    fit = keys_for("resize", preprocessing.fed_resize)
     return entries(
         network_input_order=_NHWC if is_nhwc else _NCHW,
         network_input_shape=(plan.batch, *shape),
         processing_width=width,
         processing_height=height,
         network_color_format=ColorFormat[preprocessing.color.value.upper()],
-        maintain_aspect_ratio=int(resize != "stretch"),
-        symmetric_padding=None if resize == "stretch" else int(resize == "letterbox"),
+        maintain_aspect_ratio=fit["maintain-aspect-ratio"],
+        symmetric_padding=fit.get("symmetric-padding"),
         custom_lib_path=_STOCK_LIBRARY,
     )
 

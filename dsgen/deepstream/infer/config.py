@@ -63,6 +63,10 @@ class InferConfig:
             self._files[key] = resolve(at.source.folder, str(value), self.path_map)
         return self._files.get(key)
 
+    def has_file(self, key: str) -> bool:
+        path = self.file(key)
+        return path is not None and is_file(path)
+
     def function(self, key: str) -> str | None:
         """The library function that `key` names. Without a library nvinfer ignores the name."""
         return (self[key] or None) if "custom-lib-path" in self else None

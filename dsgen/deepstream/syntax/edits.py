@@ -7,7 +7,7 @@ from dsgen.deepstream.syntax.document import Entry, Group, Place
 from dsgen.deepstream.syntax.key import Key
 from dsgen.findings import Edit
 
-_TRUTH = {"true": "1", "yes": "1", "on": "1", "false": "0", "no": "0", "off": "0"}
+TRUTH = {"true": "1", "yes": "1", "on": "1", "false": "0", "no": "0", "off": "0"}
 
 
 def with_remark_above(place: Place, text: str, remark: str | None) -> Edit:
@@ -58,7 +58,7 @@ def respellings(key: Key, text: str) -> Iterator[str]:
     text = text.strip().strip("\"'")
     yield text
     if key.kind == "flag" or (key.kind == "int" and key.low is None and not key.choices):
-        yield _TRUTH.get(text.lower(), text)
+        yield TRUTH.get(text.lower(), text)
     if key.choices:
         yield from (str(n) for n, name in key.choices.items() if name.lower() == text.lower())
     if key.kind in ("int", "flag", "float"):

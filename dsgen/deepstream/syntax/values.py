@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 BLANKS = " \t\n\f\r"
 """What GLib takes for white space."""
@@ -21,6 +21,15 @@ _UINT32 = range(1 << 32)
 
 class BadValue(ValueError):
     """Its text continues a sentence that starts with the key's name."""
+
+
+def text_of(value: float | str | Sequence[float | str]) -> str:
+    """The reverse, without a syntax's escapes."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return str(int(value))
+    return f"{value:.9g}" if isinstance(value, float) else ";".join(map(text_of, value))
 
 
 def leading_integer(text: str) -> tuple[int, str] | None:
