@@ -71,9 +71,9 @@ def aligned(graph: Graph, how: Alignment) -> Graph:
                 side = np.array([_AROUND_A_FACE] * 2)
                 upright = _by_the_template(b, points, [112, 112], (_SQUARE - 0.5) * side + 56)
                 view = _either(b, is_found, upright, view)
-            corners = _either(
-                b, is_found, found if how.kind == "face" else _in_order(b, points), corners
-            )
+            else:
+                found = _in_order(b, points)
+            corners = _either(b, is_found, found, corners)
         places, inside = _places(b, corners, own, how.resize)
         pixels = crop.sampled(crop.mirrored(places) if how.kind == "face" else places, own)
         pixels = b.op("Mul", pixels, b.reshape(inside, (-1, 1, *own))) if inside else pixels
@@ -92,16 +92,14 @@ class _Crop:
         self.black = b.constant(np.reshape(how.padding.black, (1, -1, 1, 1)))
         self._lit = b.op("Sub", x, self.black)
         stop = b.op("Min", picture_area(b, how.padding, *how.size)[1], b.constant(1.0))
-        self.extent = b.op(
-            "Mul", b.op("Gather", stop, b.ints([1, 0]), axis=2), b.constant(self._sides)
-        )
+        x_first = b.op("Gather", stop, b.ints([1, 0]), axis=2)
+        self.extent = b.op("Mul", x_first, b.constant(self._sides))
 
     def centred(self) -> str:
         """The corners of a square around the crop."""
         b = self._b
-        side = b.op(
-            "Mul", b.reduce("ReduceMax", self.extent, [2]), b.constant(_ROOM[self._how.kind])
-        )
+        length = b.reduce("ReduceMax", self.extent, [2])
+        side = b.op("Mul", length, b.constant(_ROOM[self._how.kind]))
         middle = b.op("Mul", self.extent, b.constant(0.5))
         return b.op("Add", b.op("Mul", side, b.constant(_SQUARE[None] - 0.5)), middle)
 
@@ -146,14 +144,9 @@ class _Crop:
         votes = b.op("Relu", b.op("Sub", merit, b.op("Mul", best, b.constant(0.85))))
         votes = b.op("Div", votes, b.op("Add", b.reduce("ReduceSum", votes, [1]), b.constant(1e-6)))
         rows = b.reshape(names[KEYPOINTS], (0, 0, 3 * LANDMARKS[kind]))
-        mean = b.reshape(
-            b.op("MatMul", b.transpose(votes, (0, 2, 1)), rows), (-1, LANDMARKS[kind], 3)
-        )
-        shares = b.op(
-            "Mul",
-            b.op("Sub", b.slice(mean, 2, 0, 2), b.constant(start[::-1])),
-            b.constant(1 / side),
-        )
+        mean = b.op("MatMul", b.transpose(votes, (0, 2, 1)), rows)
+        pixels = b.slice(b.reshape(mean, (-1, LANDMARKS[kind], 3)), 2, 0, 2)
+        shares = b.op("Mul", b.op("Sub", pixels, b.constant(start[::-1])), b.constant(1 / side))
         is_found = b.step(b.op("Sub", best, b.constant(_LEAST_MERIT)))
         return b.op("Add", b.op("MatMul", shares, axes), origin), is_found
 
@@ -200,18 +193,15 @@ def _places(b: Builder, corners: str, size: list[int], resize: Resize) -> tuple[
     shares, inside = b.constant(_shares(size)), None
     if resize != "stretch":
         lengths = b.slice(b.reduce("ReduceL2", b.op("Sub", after(1), corners), [2]), 1, 0, 2)
-        needs = b.op(
-            "Mul", b.transpose(lengths, (0, 2, 1)), b.constant(max(size) / np.array(size[::-1]))
-        )
+        narrowness = max(size) / np.array(size[::-1])
+        needs = b.op("Mul", b.transpose(lengths, (0, 2, 1)), b.constant(narrowness))
         needs = b.op("Add", needs, b.constant(1e-3))
-        gain, fixed = (
-            b.op("Div", b.reduce("ReduceMax", needs, [2]), needs),
-            b.constant((resize == "letterbox") / 2),
-        )
+        gain = b.op("Div", b.reduce("ReduceMax", needs, [2]), needs)
+        fixed = b.constant((resize == "letterbox") / 2)
         shares = b.op("Add", b.op("Mul", b.op("Sub", shares, fixed), gain), fixed)
         off = b.reduce("ReduceMax", b.op("Abs", b.op("Sub", shares, b.constant(0.5))), [2])
         inside = b.step(b.op("Sub", b.constant(0.5), off))
-        shares = b.op("Clip", shares, b.constant(0.0), b.constant(1.0))
+        shares = b.clip(shares, 0, 1)
     origin = b.slice(lifted, 1, 0, 1)
     steps = b.op("Sub", b.op("Gather", lifted, b.ints([1, 3]), axis=1), origin)
     places = b.op("Add", b.op("MatMul", shares, steps), origin)

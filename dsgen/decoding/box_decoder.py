@@ -1,6 +1,6 @@
 """Nodes that turn any detector's outputs into the three tensors of the stock TfSSD parser."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -80,13 +80,9 @@ class BoxDecoder:
         source, final, tables = self.source, self.result, Tables(b)
         boxes, scores, classes = self.candidates(b, tables)
         if self.new_ids:
-            known = b.op("Min", b.op("Relu", classes), b.constant([[[len(self.new_ids)]]]))
-            ids = b.constant([*self.new_ids, max(self.new_ids) + 1])
-            classes = b.op("Gather", ids, b.cast(known, "int32"))
+            classes = _by_class(b, classes, self.new_ids, others=max(self.new_ids) + 1)
         if self.wanted:
-            known = b.op("Min", b.op("Relu", classes), b.constant([[[len(self.wanted)]]]))
-            factors = b.op("Gather", b.constant([*self.wanted, 0]), b.cast(known, "int32"))
-            scores = b.op("Mul", scores, factors)
+            scores = b.op("Mul", scores, _by_class(b, classes, self.wanted, others=0))
         extras, more = self._joined(b, tables, "extras"), final.levels[0].extras
         if isinstance(source.extras, Keypoints) and more:
             extras = self._keypoints(b, extras, boxes, source.extras, more.count // 3)
@@ -282,6 +278,12 @@ class BoxDecoder:
 def picked(b: "Builder", table: str, order: str, fields: int) -> str:
     indices = order if fields == 1 else b.op("Tile", order, b.ints([1, 1, fields]))
     return b.op("GatherElements", table, indices, axis=1)
+
+
+def _by_class(b: "Builder", classes: str, table: Sequence[int], others: int) -> str:
+    """Each class's entry in `table`. Those past its end get `others`."""
+    known = b.op("Min", b.op("Relu", classes), b.constant([[[len(table)]]]))
+    return b.op("Gather", b.constant([*table, others]), b.cast(known, "int32"))
 
 
 def _curved(b: "Builder", values: str, curve: Curve) -> str:

@@ -13,6 +13,8 @@ from dsgen.deepstream.parsers import CLASS_IDS, TEXT_IDS, TEXT_SCORES
 from dsgen.model.tensors import TYPE_CODES, TensorInfo
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from dsgen.graph.builder import Builder
 
 
@@ -41,6 +43,12 @@ def activated(b: "Builder", x: str, activation: Activation | None, axis: int, ra
     swap = list(range(rank))
     swap[axis], swap[-1] = swap[-1], swap[axis]
     return b.transpose(b.op("Softmax", b.transpose(x, swap), axis=rank - 1), swap)
+
+
+def resized(b: "Builder", planes: str, size: "ArrayLike") -> str:
+    sizes = b.concat([b.slice(b.op("Shape", planes), 0, 0, 2), b.ints(size)], 0)
+    unused = b.constant([]) if b.opset < 13 else ""
+    return b.op("Resize", planes, unused, unused, sizes, mode="linear")
 
 
 class Tables:
@@ -90,9 +98,8 @@ def probabilities(scores: ClassScores) -> Decoder | None:
         if scores.is_pair:
             ((head, step),) = scores.heads
             odds = activated(b, shaped(b, head, 1), step, 1, 2)
-            return {
-                b.concat([b.op("Sub", b.constant([[1]]), odds), odds], 1): declared(head.name, 2)
-            }
+            both = b.concat([b.op("Sub", b.constant([[1]]), odds), odds], 1)
+            return {both: declared(head.name, 2)}
         return {
             activated(b, shaped(b, o, o.size), activation, 1, 2): declared(o.name, o.size)
             for o, activation in scores.heads
@@ -108,12 +115,9 @@ def attributes(scores: ClassScores) -> Decoder:
 
     def append(b: "Builder") -> Mapping[str, TensorInfo]:
         odds = activated(b, shaped(b, head, head.size), activation, 1, 2)
-        return {
-            b.op("Mul", odds, b.constant([[n == own for n in range(head.size)]])): declared(
-                f"attribute_{own:03}", head.size
-            )
-            for own in range(head.size)
-        }
+        classes = range(head.size)
+        alone = (b.op("Mul", odds, b.constant([[n == own for n in classes]])) for own in classes)
+        return {each: declared(f"attribute_{n:03}", head.size) for n, each in enumerate(alone)}
 
     return Decoder("made each of the scores an attribute of its own", append)
 
@@ -130,9 +134,8 @@ def class_planes(source: ClassMap, classes: int, size: tuple[int, int]) -> Decod
             planes = activated(b, _planes(b, head, count, wanted), head.activation, axis=1, rank=4)
             if head.limits:
                 start, span = (b.constant([[[[n]]]]) for n in head.limits)
-                planes = b.op(
-                    "HardSigmoid", b.op("Div", b.op("Sub", planes, start), span), alpha=1.0
-                )
+                beyond = b.op("Div", b.op("Sub", planes, start), span)
+                planes = b.op("HardSigmoid", beyond, alpha=1.0)
             outputs[planes] = declared(head.output.name, count, *wanted)
         return outputs
 
@@ -163,11 +166,7 @@ def _planes(b: "Builder", source: ClassMap, classes: int, size: tuple[int, int])
         planes = b.transpose(pixels, (0, 3, 1, 2))
     else:
         planes = shaped(b, source.output, classes, source.height, source.width)
-    if (source.height, source.width) == size:
-        return planes
-    sizes = b.concat([b.slice(b.op("Shape", planes), 0, 0, 2), b.ints(size)], 0)
-    unused = b.constant([]) if b.opset < 13 else ""
-    return b.op("Resize", planes, unused, unused, sizes, mode="linear")
+    return planes if (source.height, source.width) == size else resized(b, planes, size)
 
 
 def _label_map(b: "Builder", source: ClassMap) -> Output:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dsgen.decoding.decoders import resized
 from dsgen.decoding.edges import Padding, picture_area
 from dsgen.graph.builder import Array, Builder
 
@@ -58,12 +59,7 @@ def placed(
     b: Builder, x: str, size: ArrayLike, start: ArrayLike, room: ArrayLike, black: Sequence[float]
 ) -> str:
     """Scaled to `size`, and put at `start` in a black picture of the size `room`."""
-    sizes = b.concat([b.slice(b.op("Shape", x), 0, 0, 2), b.ints(size)], 0)
-    unused, level = (
-        b.constant([]) if b.opset < 13 else "",
-        b.constant(np.reshape(black, (-1, 1, 1))),
-    )
-    scaled = b.op("Resize", x, unused, unused, sizes, mode="linear")
+    scaled, level = resized(b, x, size), b.constant(np.reshape(black, (-1, 1, 1)))
     if not (pads := np.hstack([0, 0, start, 0, 0, np.subtract(room, size) - start])).any():
         return scaled
     return b.op("Add", b.op("Pad", b.op("Sub", scaled, level), b.ints(pads)), level)
@@ -97,4 +93,4 @@ def _inside(b: Builder, start: str, stop: str, length: int) -> str:
     """1 for each line between the two, else 0, as [batch, 1, length]."""
     centres = b.constant(_centres(length))
     depth = b.op("Min", b.op("Sub", centres, start), b.op("Sub", stop, centres))
-    return b.op("Clip", b.op("Mul", depth, b.constant(4.0)), b.constant(0.0), b.constant(1.0))
+    return b.clip(b.op("Mul", depth, b.constant(4.0)), 0, 1)

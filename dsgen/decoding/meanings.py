@@ -32,6 +32,7 @@ FINISHED = ("xyxy", "yxyx", "cxcywh")
 Curve = Literal["none", "zero", "sigmoid", "tanh", "exp", "square", "sigmoid-square"]
 """The squares are of twice the value."""
 PointCoding = Literal["pixels", "fractions", "offsets", "yolov5", "yolov8", "box"]
+Background = Literal["first", "last", "unnumbered"]
 
 
 @dataclass(frozen=True)
@@ -225,7 +226,7 @@ class Boxes:
     normalised: bool = False
     """Whether coordinates run from 0 to 1, not in pixels."""
     activation: Activation = "none"
-    background: Literal["first", "last", "unnumbered"] | None = None
+    background: Background | None = None
     """An unnumbered one comes first, and the class after it is 0."""
     raw_objectness: bool = False
     objectness_weight: float | None = None

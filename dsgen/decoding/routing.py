@@ -68,6 +68,11 @@ class Request:
     new_ids: tuple[int, ...] = ()
     """For each of the model's classes, where some are merged."""
 
+    @property
+    def fillings(self) -> dict[str, tuple[int, ...] | None]:
+        """For each other input. nvinfer starts with one only if the parser's library fills it."""
+        return {t.name: known_input(t.name, self.height, self.width) for t in self.other_inputs}
+
 
 def choose_route(request: Request) -> Route:
     meaning, labels = request.meaning, request.labels
@@ -88,7 +93,13 @@ def choose_route(request: Request) -> Route:
         route = _symbols(request, meaning, labels[0])
     else:
         route = _tensors(request)
-    return _with_other_inputs(request, route)
+    for tensor in request.other_inputs:
+        if not (route.postprocessing.generated and request.fillings[tensor.name]):
+            raise DsgenError(
+                f"the engine has a second input, {tensor}, which nvinfer cannot fill",
+                "build it from a model with one input, or give dsgen the ONNX file",
+            )
+    return route
 
 
 def _stock(base: Postprocessing, function: str) -> Postprocessing:
@@ -106,10 +117,11 @@ def _built_in(base: Postprocessing) -> Postprocessing:
 
 
 def _generated(
-    base: Postprocessing, template: str, kind: str, values: Mapping[str, object]
+    request: Request, base: Postprocessing, template: str, kind: str, values: Mapping[str, object]
 ) -> Postprocessing:
     function = generated_function(kind)
-    source = GeneratedParser(template, {"function": function, "kind": kind, "inputs": {}, **values})
+    parameters = {"function": function, "kind": kind, "inputs": request.fillings, **values}
+    source = GeneratedParser(template, parameters)
     return replace(_named(base, function, "a generated C++ parser"), generated=source)
 
 
@@ -176,7 +188,7 @@ def _boxes(request: Request, boxes: Boxes, classes: int) -> Route:
         kind = "Masks"
     iou = request.iou if suppresses and boxes.extras else None
     values = {**parser_values.of_boxes(boxes), "iou": iou, "max_objects": _MAX_OBJECTS}
-    return Route(_generated(base, "objects", kind, values), decoder, tuple(notes))
+    return Route(_generated(request, base, "objects", kind, values), decoder, tuple(notes))
 
 
 def _native(request: Request, native: Native, classes: int) -> Route:
@@ -215,7 +227,7 @@ def _class_scores(request: Request, scores: ClassScores, labels: Names) -> Route
         decoder, (output, _) = decoders.probabilities(scores), scores.heads[0]
         scores = replace(scores, heads=((output, "none"),))
     values = parser_values.of_class_scores(scores, labels)
-    return Route(_generated(base, "classes", "Classes", values), decoder)
+    return Route(_generated(request, base, "classes", "Classes", values), decoder)
 
 
 def _class_map(request: Request, source: ClassMap, classes: int) -> Route:
@@ -257,7 +269,7 @@ def _class_map(request: Request, source: ClassMap, classes: int) -> Route:
         return Route(_built_in(base), notes=() if source.activation == "none" else (note,))
     if can_generate:
         values = parser_values.of_class_map(source, classes)
-        return Route(_generated(base, "class_map", "ClassMap", values))
+        return Route(_generated(request, base, "class_map", "ClassMap", values))
     raise DsgenError(
         f"the segmentation parser of DeepStream {release} cannot read output "
         f"'{source.output.name}', and that release takes no custom one",
@@ -274,7 +286,7 @@ def _symbols(request: Request, symbols: Symbols, alphabet: tuple[str, ...]) -> R
     decoder = None
     if request.has_graph:
         decoder, symbols = decoders.best_symbols(symbols, others)
-    parser = _generated(base, "text", "Text", parser_values.of_symbols(symbols, alphabet))
+    parser = _generated(request, base, "text", "Text", parser_values.of_symbols(symbols, alphabet))
     return Route(_with_tensors(parser) if others else parser, decoder, notes)
 
 
@@ -287,22 +299,3 @@ def _tensors(request: Request) -> Route:
     summary = "no parser: raw tensors are attached as metadata"
     base = Postprocessing(NetworkType.OTHER, summary, {"output-tensor-meta": 1})
     return Route(base, decoders.float_outputs(request.outputs) if request.has_graph else None)
-
-
-def _with_other_inputs(request: Request, route: Route) -> Route:
-    """nvinfer starts with a second input only if the parser's library fills it."""
-    inputs: dict[str, tuple[int, ...]] = {}
-    generated = route.postprocessing.generated
-    for tensor in request.other_inputs:
-        values = known_input(tensor.name, request.height, request.width)
-        if values is None or generated is None:
-            raise DsgenError(
-                f"the engine has a second input, {tensor}, which nvinfer cannot fill",
-                "build it from a model with one input, or give dsgen the ONNX file",
-            )
-        inputs[tensor.name] = values
-    if generated is None or not inputs:
-        return route
-    parameters: Mapping[str, object] = {**generated.parameters, "inputs": inputs}
-    generated = replace(generated, parameters=parameters)
-    return replace(route, postprocessing=replace(route.postprocessing, generated=generated))

@@ -18,8 +18,8 @@ from dsgen.graph.builder import Array, Builder
 from dsgen.graph.image_input import prepended
 from dsgen.model.graph import Graph
 from dsgen.model.tensors import filled
+from dsgen.sidecars.contents import Size
 
-Size = tuple[int, int]
 LARGEST_SIDE = 8192
 _OVERLAP, _LEAST_STEP = 0.2, 0.1
 """As shares of a tile."""
@@ -98,22 +98,17 @@ def tiled(graph: Graph, tiling: Tiling, black: tuple[float, ...] | None, most_ro
     rows = filled(next(each.shape for each in graph.outputs if each.name == SCORES))[1]
 
     def in_frame(name: str, fields: int, scale: Array, shift: Array) -> str:
-        values = b.op(
-            "Mul", b.reshape(name, (-1, len(starts), rows, fields)), b.constant(scale[:, None])
-        )
-        return b.reshape(
-            b.op("Add", values, b.constant(shift[:, None])), (-1, len(starts) * rows, fields)
-        )
+        by_view = b.reshape(name, (-1, len(starts), rows, fields))
+        scaled = b.op("Mul", by_view, b.constant(scale[:, None]))
+        shifted = b.op("Add", scaled, b.constant(shift[:, None]))
+        return b.reshape(shifted, (-1, len(starts) * rows, fields))
 
     area = np.hstack([starts, (starts + spans).clip(0, 1)]) * _UNIT
     boxes = in_frame(BOXES, 4, np.tile(spans, 2) * _UNIT, np.tile(starts, 2) * _UNIT)
     views = b.op("Add", b.op("Mul", boxes, b.constant(0.0)), b.constant(area.repeat(rows, 0)[None]))
     scores, classes = (b.reshape(name, (-1, len(starts) * rows, 1)) for name in (SCORES, CLASSES))
-    table = [
-        b.op("Min", b.op("Max", boxes, _twice(b, views, 0)), _twice(b, views, 2)),
-        views,
-        classes,
-    ]
+    in_view = b.op("Min", b.op("Max", boxes, _twice(b, views, 0)), _twice(b, views, 2))
+    table = [in_view, views, classes]
     marks = next((filled(each.shape)[2] for each in graph.outputs if each.name == KEYPOINTS), 0)
     if marks:  # x and y in pixels, and a confidence
         scale, shift = (
@@ -140,12 +135,12 @@ def _twice(b: Builder, boxes: str, start: int) -> str:
     return b.concat([b.slice(boxes, 2, start, start + 2)] * 2, 2)
 
 
-def _is_cut(b: Builder, boxes: str, views: str, margin: Array) -> str:
+def _is_cut(b: Builder, table: str, margin: Array) -> str:
+    boxes, views = b.slice(table, 2, 0, 4), b.slice(table, 2, 4, 8)
     outwards = b.constant([-1, -1, 1, 1])
     near = b.op("Add", b.op("Mul", b.op("Sub", boxes, views), outwards), b.constant(margin))
-    inner = b.op(
-        "Mul", b.op("Sub", b.constant([0.1, 0.1, _UNIT - 0.1, _UNIT - 0.1]), views), outwards
-    )
+    border = b.constant([0.1, 0.1, _UNIT - 0.1, _UNIT - 0.1])
+    inner = b.op("Mul", b.op("Sub", border, views), outwards)
     return b.step(b.reduce("ReduceMax", b.op("Min", near, inner), [2]))
 
 
@@ -153,8 +148,7 @@ def _joined(
     b: Builder, table: str, fields: int, scores: str, margin: Array, counts: list[int]
 ) -> tuple[str, str]:
     """The best whole boxes and the best pieces. A row has a box, its view, its class, and more."""
-    is_cut = _is_cut(b, b.slice(table, 2, 0, 4), b.slice(table, 2, 4, 8), margin)
-    of_pieces = b.op("Mul", scores, is_cut)
+    of_pieces = b.op("Mul", scores, _is_cut(b, table, margin))
     (own, wholes), (theirs, pieces) = (
         (best, picked(b, table, order, fields))
         for part, count in zip((b.op("Sub", scores, of_pieces), of_pieces), counts, strict=True)
@@ -165,7 +159,7 @@ def _joined(
     for _ in range(2):
         pieces, is_part = _grown(b, pieces, b.concat([wholes, pieces], 1), weights, theirs)
         theirs = b.op("Sub", theirs, b.op("Mul", theirs, is_part))
-    is_left = _is_cut(b, b.slice(pieces, 2, 0, 4), b.slice(pieces, 2, 4, 8), margin)
+    is_left = _is_cut(b, pieces, margin)
     theirs = b.op("Sub", theirs, b.op("Mul", b.op("Mul", theirs, is_left), b.constant(_DOUBT)))
     return b.concat([wholes, pieces], 1), b.concat([own, theirs], 1)
 
@@ -180,14 +174,11 @@ def _grown(b: Builder, pieces: str, others: str, weights: str, scores: str) -> t
     theirs = [b.slice(across, 1, n, n + 1) for n in range(9)]
 
     def shared(one: list[str], other: list[str]) -> str:
-        sides = (
-            b.op(
-                "Relu",
-                b.op("Sub", b.op("Min", one[n + 2], other[n + 2]), b.op("Max", one[n], other[n])),
-            )
-            for n in (0, 1)
-        )
-        return b.op("Mul", *sides)
+        def side(n: int) -> str:
+            stop, start = b.op("Min", one[n + 2], other[n + 2]), b.op("Max", one[n], other[n])
+            return b.op("Relu", b.op("Sub", stop, start))
+
+        return b.op("Mul", side(0), side(1))
 
     both = shared(ours, theirs)
     either = b.op("Sub", b.op("Add", shared(ours, theirs[4:]), shared(ours[4:], theirs)), both)
@@ -202,9 +193,8 @@ def _grown(b: Builder, pieces: str, others: str, weights: str, scores: str) -> t
     is_part = b.reduce("ReduceMax", b.op("Min", b.op("Min", is_same, is_surer), is_other), [2])
     merit = b.op("Mul", b.op("Mul", fits, weights), b.op("Add", agrees, b.constant(0.5)))
     partner = picked(b, b.slice(others, 2, 0, 8), b.op("ArgMax", merit, axis=2), 8)
-    has_one = b.step(
-        b.op("Sub", b.reduce("ReduceMax", merit, [2]), b.op("Mul", scores, b.constant(0.2)))
-    )
+    best = b.reduce("ReduceMax", merit, [2])
+    has_one = b.step(b.op("Sub", best, b.op("Mul", scores, b.constant(0.2))))
     outwards, own = b.constant([-1, -1, 1, 1] * 2), b.slice(pieces, 2, 0, 8)
     growth = b.op("Relu", b.op("Mul", b.op("Sub", partner, own), outwards))
     grown = b.op("Add", own, b.op("Mul", b.op("Mul", growth, outwards), has_one))
