@@ -51,21 +51,15 @@ def settled(clues: Clues, match: Match) -> Match:
     elif is_stated or clues.options.family or boxes.coding in boxes.levels[0].boxes.output.name:
         return match
     else:
-        usual = Decision(
-            f"boxes as {_WORDS[boxes.coding]}", "assumed", f"as {match.family} has them"
-        )
-        return replace(match, assumptions={**match.assumptions, "boxes": usual})
+        return _telling(match, Decision(boxes.coding, "assumed", f"as {match.family} has them"))
     if chosen.value == boxes.coding and chosen.origin != "flag" and not chosen.is_close:
         return match
-    return replace(
-        match,
-        meaning=replace(boxes, coding=chosen.value),
-        stock=None,
-        assumptions={
-            **match.assumptions,
-            "boxes": chosen.shown(f"boxes as {_WORDS[chosen.value]}"),
-        },
-    )
+    return replace(_telling(match, chosen), meaning=replace(boxes, coding=chosen.value), stock=None)
+
+
+def _telling(match: Match, chosen: Decision[str]) -> Match:
+    told = chosen.shown(f"boxes as {_WORDS[chosen.value]}")
+    return replace(match, assumptions={**match.assumptions, "boxes": told})
 
 
 def is_tensorflows(clues: Clues) -> bool:
@@ -85,11 +79,10 @@ def _shown(clues: Clues, boxes: Columns) -> BoxFormat | None:
 
 def _candidates(clues: Clues, boxes: Columns) -> Iterator["Array"]:
     """The output's rows, and then those of each tensor that the best rows were picked from."""
-    name, sample = boxes.output.name, clues.sample(boxes.output.name)
-    if sample is not None and sample.size == boxes.output.size:
-        yield values.table_of(sample, boxes)
+    if (own := values.table_of(clues, boxes)) is not None:
+        yield own
     # A step that changes the values may change their format too.
-    node = clues.maker(name)
+    node = clues.maker(boxes.output.name)
     if node and node.op == "Concat" and boxes.fields > 4 and not boxes.start:
         node = clues.maker(node.input(0))
     while node and node.op in ("Clip", "Slice", "Split"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dsgen.decoding.meanings import Boxes, Columns, Grid, Output, plain_grids
+from dsgen.decoding.meanings import Boxes, Columns, Grid, Level, Output, plain_grids
 from dsgen.deepstream.releases import Release
 from dsgen.families.match import Match, Measurement
 from dsgen.model.graph import Graph, Node
@@ -19,7 +19,7 @@ from dsgen.sidecars.metadata import metadata_descriptions, metadata_labels, ultr
 if TYPE_CHECKING:
     from dsgen.graph.builder import Array
 
-PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
+_PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
 _BOX_NAME = re.compile("box|dets|loc", re.IGNORECASE)
 _PADDLE_NAME = re.compile(r"(^|[._])tmp_[0-9]+$")
 # Their other inputs are shapes and axes, whose arithmetic says nothing about the values.
@@ -68,6 +68,7 @@ class Clues:
         )
         self.by_name = {output.name: output for output in self.outputs}
         self.ultralytics = ultralytics(evidence.metadata)
+        self.stated_task = self.ultralytics.task if self.ultralytics else None
         self.metadata_labels = metadata_labels(evidence.metadata)
         stated = self.stated_labels = evidence.side_files.given_labels or self.metadata_labels
         self.label_sources = (stated,) if stated else evidence.side_files.found_labels
@@ -142,6 +143,15 @@ class Clues:
             return None
         return boxes.table(), scores.table() if scores.shape[0] == rows else scores.transposed()
 
+    def listed(self, *names: str) -> Level | None:
+        """The outputs of these names, if they hold a box, a score and a class for each row."""
+        if not (outputs := self.named(*names)):
+            return None
+        boxes, scores, ids = outputs
+        if boxes.shape != (ids.size, 4) or scores.size != ids.size:
+            return None
+        return Level(boxes.table(), scores.table(1), class_ids=ids.table(1))
+
     def head_and_prototypes(self) -> tuple[Output, Output | None] | None:
         """A YOLO's matrix of candidates, and its mask prototypes if it has any."""
         matrices, volumes = self.of_rank(2), self.of_rank(3)
@@ -155,11 +165,9 @@ class Clues:
             return head, volumes[0]
         return None
 
-    def grids(
-        self, rows: int, anchors: int = 1, pyramids: Iterable[Sequence[int]] = PYRAMIDS
-    ) -> tuple[Grid, ...]:
+    def grids(self, rows: int, anchors: int = 1) -> tuple[Grid, ...]:
         """The usual grids that give this many rows, if any do."""
-        for strides in pyramids:
+        for strides in _PYRAMIDS:
             grids = plain_grids(self.height, self.width, strides, anchors)
             if sum(grid.rows for grid in grids) == rows:
                 return tuple(grids)

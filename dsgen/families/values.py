@@ -84,7 +84,10 @@ def are_offsets(clues: Clues, level: Level) -> bool | None:
     return bool(down.std() == 0 or np.corrcoef(down, np.arange(len(down)))[0, 1] < 0.7)
 
 
-def table_of(sample: "Array", columns: Columns) -> "Array":
+def table_of(clues: Clues, columns: Columns) -> "Array | None":
+    sample = clues.sample(columns.output.name)
+    if sample is None or sample.size != columns.output.size:
+        return None
     table = sample.reshape(-1, columns.fields, columns.inner).transpose(0, 2, 1)
     rows = table.reshape(-1, columns.fields)[:, columns.start : columns.start + columns.count]
     return rows.astype("float32")
@@ -92,9 +95,7 @@ def table_of(sample: "Array", columns: Columns) -> "Array":
 
 def _rows(clues: Clues, columns: Columns) -> "Array | None":
     """Without padding and overflowed rows."""
-    sample = clues.sample(columns.output.name)
-    if sample is None or sample.size != columns.output.size:
+    if (rows := table_of(clues, columns)) is None:
         return None
-    rows = table_of(sample, columns)
     rows = rows[rows.any(axis=1) & (abs(rows) < 1e30).all(axis=1)]
     return rows if len(rows) else None

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_type_hints
 
-from dsgen.decoding.meanings import FINISHED, Activation, BoxCoding, PointCoding
+from dsgen.decoding.meanings import FINISHED, Activation, Background, BoxCoding, PointCoding
 from dsgen.errors import DsgenError, near_match
 from dsgen.options import MAX_SIDE, fraction, names, one_of, positives, whole_number, yes_or_no
 
@@ -29,31 +29,6 @@ class Anchor(NamedTuple):
     height: float
     density: int = 1
     """It stands this many times along each side of a cell."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Head:
-    columns: tuple[tuple[Part, ...], ...]
-    """For each output, or for each output of one stride."""
-    coding: BoxCoding
-    outputs: tuple[str, ...] = ()
-    strides: tuple[int, ...] = ()
-    anchors: tuple[tuple[Anchor, ...], ...] = ()
-    rows_per_cell: tuple[int, ...] = (1,)
-    order: Literal["cells", "anchors"] = "cells"
-    shift: float = 0.0
-    spread: bool = False
-    variances: tuple[float, ...] = ()
-    normalised: bool = False
-    activation: Activation = "none"
-    objectness_activation: Literal["none", "sigmoid"] | None = None
-    objectness_weight: float | None = None
-    background: Literal["first", "last", "unnumbered"] | None = None
-    landmarks: PointCoding = "offsets"
-    nms: bool = True
-
-    def count(self, *words: str) -> int:
-        return sum(part.name in words for parts in self.columns for part in parts)
 
 
 _YOLOV5 = {"order": "anchors", "landmarks": "yolov5"}
@@ -111,25 +86,34 @@ def _choice(literal: object) -> Callable[[str], str]:
     return one_of(*get_args(literal))
 
 
-KEYS: Mapping[str, Callable[[str], object]] = {
-    "columns": _columns,
-    "coding": _choice(BoxCoding),
-    "outputs": lambda text: names(text.replace("|", ",")),
-    "strides": _counts(MAX_SIDE),
-    "anchors": _anchors,
-    "rows_per_cell": _counts(64),
-    "order": one_of("cells", "anchors"),
-    "shift": fraction,
-    "spread": yes_or_no,
-    "variances": positives,
-    "normalised": yes_or_no,
-    "activation": _choice(Activation),
-    "objectness_activation": one_of("none", "sigmoid"),
-    "objectness_weight": fraction,
-    "background": one_of("first", "last", "unnumbered"),
-    "landmarks": _choice(PointCoding),
-    "nms": yes_or_no,
-}
+@dataclass(frozen=True, kw_only=True)
+class Head:
+    """Each field is a key, with the function that reads its text."""
+
+    columns: Annotated[tuple[tuple[Part, ...], ...], _columns]
+    """For each output, or for each output of one stride."""
+    coding: Annotated[BoxCoding, _choice(BoxCoding)]
+    outputs: Annotated[tuple[str, ...], lambda text: names(text.replace("|", ","))] = ()
+    strides: Annotated[tuple[int, ...], _counts(MAX_SIDE)] = ()
+    anchors: Annotated[tuple[tuple[Anchor, ...], ...], _anchors] = ()
+    rows_per_cell: Annotated[tuple[int, ...], _counts(64)] = (1,)
+    order: Annotated[Literal["cells", "anchors"], one_of("cells", "anchors")] = "cells"
+    shift: Annotated[float, fraction] = 0.0
+    spread: Annotated[bool, yes_or_no] = False
+    variances: Annotated[tuple[float, ...], positives] = ()
+    normalised: Annotated[bool, yes_or_no] = False
+    activation: Annotated[Activation, _choice(Activation)] = "none"
+    objectness_activation: Annotated[Activation | None, one_of("none", "sigmoid")] = None
+    objectness_weight: Annotated[float | None, fraction] = None
+    background: Annotated[Background | None, _choice(Background)] = None
+    landmarks: Annotated[PointCoding, _choice(PointCoding)] = "offsets"
+    nms: Annotated[bool, yes_or_no] = True
+
+    def count(self, *words: str) -> int:
+        return sum(part.name in words for parts in self.columns for part in parts)
+
+
+KEYS = {key: get_args(hint)[1] for key, hint in get_type_hints(Head, include_extras=True).items()}
 _OTHER_NAMES = {"priors": "anchors", "normalized": "normalised"}
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from dsgen.decision import Decision
 from dsgen.decoding.meanings import (
@@ -42,8 +41,9 @@ P6 = (
     *(140, 301, 303, 264, 238, 542, 436, 615, 739, 380, 925, 792),
 )
 
-Order = Literal["cells, anchors", "anchors, cells", "channels first", "channels last"]
-_ORDERS: tuple[Order, ...] = ("anchors, cells", "cells, anchors", "channels first", "channels last")
+Axes = tuple[str, ...]
+_ANCHORS_FIRST, _CELLS_FIRST = ("anchor", "y", "x", "field"), ("y", "x", "anchor", "field")
+_CHANNELS_FIRST, _CHANNELS_LAST = ("channel", "y", "x"), ("y", "x", "channel")
 _MOST_ANCHORS = 6
 
 
@@ -51,7 +51,7 @@ _MOST_ANCHORS = 6
 class RawHeads:
     levels: tuple[Level, ...]
     """Finest grid first."""
-    order: Order
+    axes: Axes
 
     @property
     def classes(self) -> int:
@@ -136,21 +136,20 @@ def _with_landmarks(clues: Clues, plain: Match, boxes: Boxes, table: Columns) ->
 
 def _yolov5_by_grid(clues: Clues, heads: RawHeads) -> Iterator[Match]:
     first, name = heads.levels[0], heads.levels[0].boxes.output.name
-    is_flat = heads.order.startswith("channels")
+    is_flat = "channel" in heads.axes
     uses_silu = clues.count("Sigmoid") > 20 and not clues.uses("Softplus", "Mish")
     is_activated = clues.last_op(name) == "Sigmoid"  # as in exports for NPUs
     is_bare = clues.last_op(name) == "Conv" or is_activated
     support = strongest(
         (is_flat and is_bare and uses_silu, Fit.NAMES, "a raw output for each grid, and SiLU"),
         (
-            heads.order == "anchors, cells" or (is_flat and heads.classes == 80),
+            heads.axes == _ANCHORS_FIRST or (is_flat and heads.classes == 80),
             Fit.SHAPES,
             "one raw output for each grid, with several anchors a cell",
         ),
     )
-    match = Match(
-        "yolov5", "detection", support, Boxes(heads.levels, "cxcywh"), heads.classes, YOLO
-    )
+    decoded = Boxes(heads.levels, "cxcywh")
+    match = Match("yolov5", "detection", support, decoded, heads.classes, YOLO)
     if clues.tail_has(name, "Pow") and values.in_pixels(clues, first.boxes):
         yield match
         return
@@ -185,10 +184,10 @@ def read_yolov4(clues: Clues) -> Iterator[Match]:
 
 def _yolov4_by_grid(clues: Clues, heads: RawHeads) -> Iterator[Match]:
     first = heads.levels[0]
-    name, is_flat = first.boxes.output.name, heads.order.startswith("channels")
+    name, is_flat = first.boxes.output.name, "channel" in heads.axes
     support = UNSUPPORTED
     is_darknet = is_flat and heads.classes == 80 and clues.last_op(name) != "Sigmoid"
-    if heads.order == "cells, anchors" or is_darknet:
+    if heads.axes == _CELLS_FIRST or is_darknet:
         support = Support(Fit.SHAPES, "one output for each grid, with several anchors a cell")
     are_logits = any(values.are_logits(clues, level.scores) for level in heads.levels)
     is_bare = clues.last_op(name) == "Conv" or (clues.graph is None and is_flat)
@@ -212,34 +211,27 @@ def _yolov4_by_grid(clues: Clues, heads: RawHeads) -> Iterator[Match]:
 
 
 def _raw_heads(clues: Clues) -> RawHeads | None:
-    for order in _ORDERS:
-        found = [level for output in clues.outputs if (level := _level(clues, output, order))]
+    for axes in (_ANCHORS_FIRST, _CELLS_FIRST, _CHANNELS_FIRST, _CHANNELS_LAST):
+        found = [level for output in clues.outputs if (level := _level(clues, output, axes))]
         levels = sorted(found, key=lambda level: level.grids[0].stride)
         strides = {level.grids[0].stride for level in levels}
         if len(strides) == len(clues.outputs) and len({lv.scores.count for lv in levels}) == 1:
-            return RawHeads(tuple(levels), order)
+            return RawHeads(tuple(levels), axes)
     return None
 
 
-def _level(clues: Clues, output: Output, order: Order) -> Level | None:
-    if len(output.shape) != (3 if order.startswith("channels") else 4):
+def _level(clues: Clues, output: Output, axes: Axes) -> Level | None:
+    if len(output.shape) != len(axes):
         return None
-    table: Columns
-    if order == "anchors, cells":
-        (anchors, height, width, _), table = output.shape, output.table()
-    elif order == "cells, anchors":
-        (height, width, anchors, _), table = output.shape, output.table()
-    else:
-        first = order == "channels first"
-        channels, height, width = output.shape if first else output.shape[-1:] + output.shape[:2]
-        if channels % 3:
-            return None
-        anchors, table = 3, output.table(channels // 3, height * width if first else 1)
+    sizes = dict(zip(axes, output.shape, strict=True))
+    anchors, height, width = sizes.get("anchor", 3), sizes["y"], sizes["x"]
+    fields, spare = divmod(output.size, anchors * height * width)
     stride = clues.stride_of(height, width)
-    if stride is None or stride < 4 or table.fields < 6 or anchors > _MOST_ANCHORS:
+    if spare or stride is None or stride < 4 or fields < 6 or anchors > _MOST_ANCHORS:
         return None
+    table = output.table(fields, height * width if axes == _CHANNELS_FIRST else 1)
     grid = plain_grids(clues.height, clues.width, [stride], anchors)[0]
-    grid = replace(grid, anchors_outermost=order in ("anchors, cells", "channels first"))
+    grid = replace(grid, anchors_outermost=axes in (_ANCHORS_FIRST, _CHANNELS_FIRST))
     return Level(table[:4], table[5:], objectness=table[4:5], grids=(grid,))
 
 

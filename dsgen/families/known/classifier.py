@@ -61,8 +61,7 @@ def missing_activation(clues: Clues, scores: Columns) -> Activation | None:
     name = scores.output.name
     needed: Activation = "sigmoid" if scores.count == 1 else "softmax"
     if clues.graph is None:
-        is_classifier = clues.ultralytics and clues.ultralytics.task == "classification"
-        if is_classifier or _PROBABILITY_NAME.search(name):
+        if clues.stated_task == "classification" or _PROBABILITY_NAME.search(name):
             return "none"
         return needed if "logit" in name.lower() or clues.ultralytics else None
     last = clues.maker(name, through=("Resize", "Upsample", "Slice", "Split", "Gather", "Clip"))
@@ -78,10 +77,9 @@ def missing_activation(clues: Clues, scores: Columns) -> Activation | None:
 
 def _weigh(clues: Clues, vectors: list[Output]) -> tuple[Support, Support]:
     """The support for a classifier and for an embedder. Never a tie, so never a refusal."""
-    stated = clues.ultralytics
     sizes = sum(output.size for output in vectors)
     as_classes = strongest(
-        (stated and stated.task == "classification", Fit.METADATA, "Ultralytics metadata"),
+        (clues.stated_task == "classification", Fit.METADATA, "Ultralytics metadata"),
         (clues.options.labels, Fit.METADATA, "class names were given"),
         (clues.has_labels_for(sizes), Fit.GRAPH, f"there are {sizes} class names"),
         (sizes == 1 and clues.has_labels_for(2), Fit.GRAPH, "one score, and two class names"),

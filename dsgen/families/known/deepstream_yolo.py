@@ -19,8 +19,8 @@ _CENTRED = (
 def read(clues: Clues) -> Iterator[Match]:
     if (output := clues.only_matrix) and output.shape[1] >= 6:
         yield from _one_output(clues, output)
-    elif outputs := clues.named("boxes", "scores", "classes"):
-        yield from _separate_outputs(clues, *outputs)
+    elif level := clues.listed("boxes", "scores", "classes"):
+        yield from _separate_outputs(clues, level)
 
 
 def _detector(clues: Clues, support: Support, level: Level, coding: BoxCoding) -> Match:
@@ -58,11 +58,8 @@ def _one_output(clues: Clues, output: Output) -> Iterator[Match]:
         yield Match(_FAMILY, "pose", support, boxes, 1, YOLO, True, names=("person",))
 
 
-def _separate_outputs(clues: Clues, boxes: Output, scores: Output, ids: Output) -> Iterator[Match]:
-    rows = scores.size
-    if boxes.shape != (rows, 4) or ids.size != rows:
-        return
-    level = Level(boxes.table(), scores.table(1), class_ids=ids.table(1))
+def _separate_outputs(clues: Clues, level: Level) -> Iterator[Match]:
+    rows = level.boxes.rows
     support = Support(Fit.NAMES, "the outputs are boxes, scores and classes")
     masks = clues.by_name.get("masks")
     if masks and len(masks.shape) == 3 and masks.shape[0] == rows:

@@ -146,9 +146,8 @@ def _has_class_ids(clues: Clues, output: Output) -> bool:
 
 
 def _original(clues: Clues, labels: Output, boxes: Output, scores: Output) -> Iterator[Match]:
-    if not (labels.size == scores.size and boxes.shape == (labels.size, 4)):
+    if not (level := clues.listed(boxes.name, scores.name, labels.name)):
         return
-    level = Level(boxes.table(), scores.table(1), class_ids=labels.table(1))
     # An export that fixed the second input at 1 gives normalised boxes.
     normalised = values.in_pixels(clues, level.boxes) is False
     meaning = Boxes((level,), "xyxy", normalised, needs_nms=False)

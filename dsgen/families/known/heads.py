@@ -50,7 +50,7 @@ def _sizes(flat: tuple[int, ...]) -> str:
     return " | ".join(" ".join(pairs[n : n + 3]) for n in range(0, len(pairs), 3))
 
 
-_BGR_PIXELS = replace(PIXELS, color="bgr")
+_BGR_PIXELS, _BGR_UNIT_RANGE = replace(PIXELS, color="bgr"), replace(UNIT_RANGE, color="bgr")
 _PRIORS = {"coding": "priors", "background": "first"}
 _SLIM = {"strides": "8 16 32 64", "anchors": "10 16 24 | 32 48 | 64 96 | 128 192 256"}
 _RETINA = {**_PRIORS, "strides": "8 16 32"}
@@ -63,10 +63,9 @@ _V5_MARKS = [
     f"box, objectness, {rest}" for rest in ("landmarks 5, scores 1", "landmarks 4, scores")
 ]
 _V7_MARKS = [f"box, objectness, scores {rest}" for rest in ("1, keypoints 5", "2, keypoints 4")]
-_FASTEST_V2_SIZES = (
-    "12.64x19.39 37.88x51.48 55.71x138.31 | 126.91x78.23 131.57x214.55 279.92x258.87"
-)
-_FASTEST_V2 = "box, box, box", "objectness, objectness, objectness", "scores"
+_FASTEST = "12x18 37x49 52x132 | 115x73 119x199 242x238"
+_FASTEST_V2 = "12.64x19.39 37.88x51.48 55.71x138.31 | 126.91x78.23 131.57x214.55 279.92x258.87"
+_FASTEST_V2_PARTS = "box, box, box", "objectness, objectness, objectness", "scores"
 
 _SCRFD = Known(
     "scrfd", {"coding": "distances"}, padded(Training(1, (127.5,), (128,))), 0.5, 0.4, _FACE
@@ -89,17 +88,19 @@ _CENTERNET = Known(
     {"strides": "4", "activation": "sigmoid"},
     padded(Training(1 / 255, (0.408, 0.447, 0.470), (0.289, 0.274, 0.278), "bgr")), 0.3, 0.3,
 )  # fmt: skip
-_V2 = {
-    "coding": "yolov4",
-    "strides": "32",
-    "activation": "softmax",
-    "objectness_activation": "sigmoid",
-}
+_SOFTMAX = {"activation": "softmax", "objectness_activation": "sigmoid"}
+_V2 = {"coding": "yolov4", "strides": "32", **_SOFTMAX}
 _YOLOV2 = Known("yolov2", _V2, UNIT_RANGE, support=supports.few_objects, is_generic=True)
 _V2_COCO = "18.33x21.68 59.98x66 106.83x175.18 252.25x112.89 312.66x293.38"  # Custom Vision's too
 _V2_TINY_VOC = "34.56x38.08 109.44x141.12 212.16x364.16 301.44x163.52 531.84x336.64"
 _CORNERS = {"coding": "xyxy", "strides": "8 16 32"}
 _BLAZE_FORM = "box, landmarks 6 | scores 1"
+_YOLO_FASTEST_V2 = Known(
+    "yolo-fastestv2", {"strides": "16 32", "anchors": _FASTEST_V2}, _BGR_UNIT_RANGE, 0.3, 0.4
+)
+_YOLOV8 = Known("yolov8", _V8, YOLO, support=supports.joined_as_described)
+_YOLOV5_FACE = Known("yolov5-face", _V5, YOLO, names=_FACE, support=supports.raw_landmarks)
+_YOLOV7_FACE = replace(_YOLOV5_FACE, family="yolov7-face")
 
 HEADS = (
     *_SCRFD.forms(*_SCRFD_FORMS, strides="8 16 32", rows_per_cell="2"),
@@ -160,56 +161,30 @@ HEADS = (
     *Known("rtmdet", _CORNERS, padded(BGR_IMAGENET), support=lambda *_: UNSUPPORTED).forms(
         "box, scores"
     ),
-    *Known(
-        "yolo-fastest",
-        {
-            **_V5, "coding": "yolov4", "strides": "16 32",
-            "anchors": "12x18 37x49 52x132 | 115x73 119x199 242x238",
-        },
-        UNIT_RANGE, 0.3, support=supports.depthwise,
-    ).forms("box, objectness, scores"),
-    *Known(
-        "yolo-fastestv2",
-        {
-            "coding": "yolov5-activated", "strides": "16 32",
-            "anchors": _FASTEST_V2_SIZES,
-        },
-        replace(UNIT_RANGE, color="bgr"), 0.3, 0.4, support=supports.fastest,
-    ).forms(", ".join(_FASTEST_V2)),
-    *Known(
-        "yolo-fastestv2",
-        {
-            "coding": "yolov5", "strides": "16 32", "activation": "softmax",
-            "objectness_activation": "sigmoid",
-            "anchors": _FASTEST_V2_SIZES,
-        },
-        replace(UNIT_RANGE, color="bgr"), 0.3, 0.4,
-    ).forms(" | ".join(_FASTEST_V2)),
+    *Known("yolo-fastest", _V5, UNIT_RANGE, 0.3, support=supports.depthwise).forms(
+        "box, objectness, scores", coding="yolov4", strides="16 32", anchors=_FASTEST
+    ),
+    *replace(_YOLO_FASTEST_V2, support=supports.fastest).forms(
+        ", ".join(_FASTEST_V2_PARTS), coding="yolov5-activated"
+    ),
+    *_YOLO_FASTEST_V2.forms(" | ".join(_FASTEST_V2_PARTS), coding="yolov5", **_SOFTMAX),
     *Known(
         "fastestdet",
         {"coding": "fastestdet", "strides": "16", "objectness_weight": "0.6"},
-        replace(UNIT_RANGE, color="bgr"), 0.65, support=supports.fastest,
+        _BGR_UNIT_RANGE, 0.65, support=supports.fastest,
     ).forms("objectness, box, scores"),
-    *Known("yolov8", _V8, YOLO, support=supports.joined_as_described).forms(
-        "box 64, scores", "box 64 | scores", "box 64 | scores | skip 1"
-    ),
-    *Known("yolov8-face", _V8, YOLO, names=_FACE, support=supports.joined_as_described).forms(
+    *_YOLOV8.forms("box 64, scores", "box 64 | scores", "box 64 | scores | skip 1"),
+    *replace(_YOLOV8, family="yolov8-face", names=_FACE).forms(
         "box 64, scores 1, keypoints 5", "box 64 | scores 1 | keypoints 5", landmarks="yolov8"
     ),
-    *Known("yolov8", _V8, YOLO, support=supports.joined_as_described).forms(
+    *_YOLOV8.forms(
         "box 64, scores 1, keypoints 17", "box 64, scores, keypoints",
         "box 64 | scores | keypoints 17", landmarks="yolov8",
     ),
-    *Known("yolov5-face", _V5, YOLO, names=_FACE, support=supports.raw_landmarks).forms(
-        *_V5_MARKS, anchors=_V5_FACE
-    ),
-    *Known("yolov5-face", _V5, YOLO, names=_FACE, support=supports.raw_landmarks).forms(
-        _V5_MARKS[0], strides="8 16 32 64", anchors=_V5_FACE_P6
-    ),
-    *Known("yolov7-face", _V5, YOLO, names=_FACE, support=supports.raw_landmarks).forms(
-        *_V7_MARKS, anchors=_V7_FACE, landmarks="offsets"
-    ),
-    *Known("yolov7-face", _V5, YOLO, support=supports.raw_landmarks).forms(
+    *_YOLOV5_FACE.forms(*_V5_MARKS, anchors=_V5_FACE),
+    *_YOLOV5_FACE.forms(_V5_MARKS[0], strides="8 16 32 64", anchors=_V5_FACE_P6),
+    *_YOLOV7_FACE.forms(*_V7_MARKS, anchors=_V7_FACE, landmarks="offsets"),
+    *replace(_YOLOV7_FACE, names=()).forms(
         "box, objectness, scores 1, keypoints 17",
         strides="8 16 32 64", anchors=_sizes(P6), landmarks="offsets",
     ),

@@ -102,16 +102,12 @@ def _match(support: Support, meaning: ClassMap, classes: int | None) -> Match:
     return Match("segmentation", "segmentation", support, meaning, classes, IMAGENET, True, 0.5)
 
 
-def _is_stated(clues: Clues) -> bool:
-    return clues.ultralytics is not None and clues.ultralytics.task == "segmentation"
-
-
 def _label_map(clues: Clues, output: Output) -> Match | None:
     if len(output.dims) != 2 or not (found := clues.planes(output)) or not found.stride:
         return None
     height, width = output.dims
     support = strongest(
-        (_is_stated(clues), Fit.METADATA, "Ultralytics metadata"),
+        (clues.stated_task == "segmentation", Fit.METADATA, "Ultralytics metadata"),
         (True, Fit.NAMES, "a class id for each pixel"),
     )
     classes = _classes_in_graph(clues, output.name)
@@ -156,7 +152,7 @@ def _scores(clues: Clues, output: Output) -> Match | None:
     limit = 0.1 if last_op == "Sigmoid" else -2
     is_other = is_other and not (may_be_masks and values.share_below(clues, scores, limit) > 0.6)
     support = strongest(
-        (stride and _is_stated(clues), Fit.METADATA, "Ultralytics metadata"),
+        (stride and clues.stated_task == "segmentation", Fit.METADATA, "Ultralytics metadata"),
         (is_map and ends_so, Fit.GRAPH, f"a {last_op} for each pixel"),
         (is_map and clues.has_labels_for(classes), Fit.NAMES, "a plane for each class name"),
         (is_map and _NAME.search(output.name), Fit.NAMES, f"planes named {output.name}"),

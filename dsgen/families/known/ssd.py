@@ -40,14 +40,10 @@ def read_ssd(clues: Clues) -> Iterator[Match]:
 
 def read_tf_ssd(clues: Clues) -> Iterator[Match]:
     """Outputs that the stock TfSSD parser reads as they are, as in dsgen's own bundles."""
-    outputs = clues.named(BOXES, SCORES, CLASSES)
-    if not outputs:
-        return
-    boxes, scores, ids = outputs
-    if boxes.shape != (ids.size, 4) or scores.size != ids.size or not ids.is_float:
+    level = clues.listed(BOXES, SCORES, CLASSES)
+    if level is None or not (ids := clues.by_name[CLASSES]).is_float:
         return
     count = clues.by_name.get("num_detections")
-    level = Level(boxes.table(), scores.table(1), class_ids=ids.table(1))
     meaning = Boxes((level,), "yxyx", normalised=True, count=count)
     support = Support(Fit.NAMES, "the output names of the TfSSD parser")
     if count and not count.is_float:  # from an NMS plugin, as in TAO's EfficientDet

@@ -76,24 +76,15 @@ def _scores(clues: Clues, output: Output) -> Iterator[Match]:
     alphabet = _ALPHABETS.get(scores.count, "")
     leading = Symbols(scores, "first", missing_activation(clues, scores))
     ctc = Match("ctc", "text", UNSUPPORTED, leading, scores.count, SIGNED_RANGE, True)
+    note = "the CTC blank is taken to be the first symbol; --family lprnet has it last"
+    notes = (note,) if likely == "ctc" and not clues.options.family else ()
+    trailing = replace(leading, blank="last")
     for match in (
-        replace(ctc, names=(BLANK, *alphabet)),
+        replace(ctc, names=(BLANK, *alphabet), notes=notes),
         replace(ctc, family="ppocr", training=_PP_OCR, is_generic=False),
-        replace(
-            ctc,
-            family="lprnet",
-            meaning=replace(leading, blank="last"),
-            names=(*alphabet, BLANK),
-            training=_LPRNET,
-        ),
+        replace(ctc, family="lprnet", meaning=trailing, names=(*alphabet, BLANK), training=_LPRNET),
     ):
-        if match.family != likely:
-            yield match
-        elif match.family == "ctc" and not clues.options.family:
-            note = "the CTC blank is taken to be the first symbol; --family lprnet has it last"
-            yield replace(match, support=support, notes=(note,))
-        else:
-            yield replace(match, support=support)
+        yield replace(match, support=support) if match.family == likely else match
 
 
 def _chosen(clues: Clues, ids: Output, scores: Output) -> Iterator[Match]:

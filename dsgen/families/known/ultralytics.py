@@ -136,9 +136,8 @@ def read_yolov10(clues: Clues) -> Iterator[Match]:
             is_short and not names_head and values.in_pixels(clues, level.boxes) is False
         )
         selects = clues.tail_has(name, "TopK") and len(clues.joined_parts(name)) > 2
-        usual = task in ("detection", "instance-segmentation") or table.fields in (7, 57)
-        likely = is_short and usual and not is_detr
         is_plain = task in ("detection", "instance-segmentation")
+        likely = is_short and (is_plain or table.fields in (7, 57)) and not is_detr
         support = strongest(
             (is_stated and not is_detr, Fit.METADATA, "Ultralytics metadata"),
             (selects and not is_detr, Fit.GRAPH, "the graph keeps its best rows with TopK"),
