@@ -6,9 +6,9 @@ import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath, PureWindowsPath
-from typing import Any
 
 _SIGKILL = 9
 IS_LINUX = sys.platform == "linux"
@@ -65,8 +65,30 @@ def stays_inside(name: str) -> bool:
     return "\0" not in name and all(p.parts and not p.anchor and ".." not in p.parts for p in paths)
 
 
-def stop_with_children(child: "subprocess.Popen[Any]") -> None:
-    """End a process that was started with `start_new_session`, and all that it started."""
+def start(
+    command: str | Sequence[str],
+    folder: Path | None,
+    environment: Mapping[str, str] | None,
+    encoding: str | None = None,
+) -> "subprocess.Popen[str]":
+    """In a session of its own, with all its output in one pipe. A text is run by the shell."""
+    return subprocess.Popen(
+        command,
+        shell=isinstance(command, str),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        encoding=encoding,
+        errors="replace",
+        cwd=folder,
+        env=environment,
+        start_new_session=True,
+    )
+
+
+def stop_with_children(child: "subprocess.Popen[str]") -> None:
+    """End a process that comes from `start`, and all that it started."""
     if hasattr(os, "killpg"):
         with suppress(OSError):  # they have all ended
             os.killpg(child.pid, _SIGKILL)

@@ -1,11 +1,10 @@
 """Running TensorRT and DeepStream's programs, each in a process of its own."""
 
-import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from threading import Event, Timer
 
-from dsgen.disk.system import fatal_signal, stop_with_children
+from dsgen.disk.system import fatal_signal, start, stop_with_children
 from dsgen.errors import DsgenError, concerning
 
 OnLine = Callable[[str], object]
@@ -35,17 +34,7 @@ def follow(
 ) -> bool:
     """Whether a long command succeeds, or runs `until` enough is seen. It never outlives us."""
     with concerning(command[0]):
-        child = subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
-            cwd=folder,
-            env=environment,
-            start_new_session=True,
-        )
+        child = start(command, folder, environment, "utf-8")
     late = Event()
 
     def give_up() -> None:

@@ -63,8 +63,7 @@ class PythonApi:
         if offline.engine is None:
             return None
         job = {"engine": str(offline.path), "start": offline.engine.prefix_length, "gpu": gpu}
-        answer = _answer(ask(self._command("load", job))[1].splitlines())
-        if not answer:
+        if not (answer := self._ask("load", job)):
             return None
         tensors = [
             (found, engine_tensor(found["name"], found["type"], found["shape"]))
@@ -88,6 +87,9 @@ class PythonApi:
             engine=facts,
         )
 
+    def _ask(self, task: str, job: Mapping[str, Any]) -> dict[str, Any]:
+        return _answer(ask(self._command(task, job))[1].splitlines())
+
     def _command(self, task: str, job: Mapping[str, Any]) -> list[str]:
         text = json.dumps(job, default=os.fspath)
         return [str(self.python), "-u", worker.__file__, self.module, task, text]
@@ -100,12 +102,10 @@ def find_python_apis() -> Iterable[PythonApi]:
     if find_spec("tensorrt"):
         pythons.append(sys.executable)
     for python in dict.fromkeys(pythons):
-        unknown = PythonApi(Path(python), ())
-        found = _answer(ask(unknown._command("probe", {}))[1].splitlines())
+        found = PythonApi(Path(python), ())._ask("probe", {})
         if found and found["usable"] and "rtx" not in found["origin"]:
-            yield replace(
-                unknown, version=tuple(map(int, re.findall(r"\d+", found["version"])[:3]))
-            )
+            version = tuple(map(int, re.findall(r"\d+", found["version"])[:3]))
+            yield PythonApi(Path(python), version)
 
 
 def _answer(lines: Iterable[str]) -> dict[str, Any]:

@@ -56,12 +56,9 @@ def engine_faults(request: BuildRequest, built: ModelInfo) -> list[str]:
     faults = []
     for tensor in built.inputs:
         wanted, found = request.profile[tensor.name], built.engine.profile.get(tensor.name)
-        if found and found != wanted:
-            faults.append(f"'{tensor.name}' takes {_range_text(found)}, not {_range_text(wanted)}")
-        elif not found and not _allows(tensor.shape or (), wanted):
-            faults.append(
-                f"'{tensor.name}' takes {shape_text(tensor.shape)}, not {_range_text(wanted)}"
-            )
+        if not (found == wanted if found else _allows(tensor.shape or (), wanted)):
+            taken = _range_text(found) if found else shape_text(tensor.shape)
+            faults.append(f"'{tensor.name}' takes {taken}, not {_range_text(wanted)}")
     for tensor in built.outputs:
         dtype = OUTPUT_TYPES.get(request.output_formats.get(tensor.name, "").partition(":")[0])
         if dtype and tensor.dtype not in (None, dtype):

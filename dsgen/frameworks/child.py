@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Thread
 from typing import NamedTuple
 
-from dsgen.disk.system import stop_marked, stop_with_children
+from dsgen.disk.system import start, stop_marked, stop_with_children
 from dsgen.errors import concerning
 
 _LAST_LINES, _LINE = 12, 400
@@ -44,18 +44,7 @@ def run_recorded(
         **more,
     }
     with concerning(cwd if isinstance(command, str) else command[0]):
-        child = subprocess.Popen(
-            command,
-            shell=isinstance(command, str),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            cwd=cwd,
-            env=environment,
-            start_new_session=True,
-        )
+        child = start(command, cwd, environment)
     lines: deque[str] = deque(maxlen=_LAST_LINES)
 
     def read() -> None:

@@ -68,7 +68,7 @@ def export(
     result = json.loads((scratch / "result.json").read_bytes())
     if "refused" in result:
         raise DsgenError(*result["refused"])
-    recordings = [read_recording(path, path.parent, ending) for path in paths]
+    recordings = [read_recording(path, ending) for path in paths]
     return Export(scratch / "model.onnx", result["names"], recordings)
 
 

@@ -71,15 +71,16 @@ def _wrap(owner: Any, name: str, wrapper: Any) -> None:
 
 
 def _onnxruntime(module: Any) -> None:
-    def name_of(session: Any) -> str:
-        return str(getattr(session, "_model_path", None) or f"session {id(session)}")
+    def note(session: Any, feed: Any, outputs: Any) -> None:
+        name = str(getattr(session, "_model_path", None) or f"session {id(session)}")
+        fed = {n: v.numpy() if hasattr(v, "numpy") else v for n, v in feed.items()}
+        _note("onnxruntime", name, fed, outputs)
 
     def run(
         original: Any, session: Any, output_names: Any, input_feed: Any, *a: Any, **k: Any
     ) -> Any:
         outputs = original(session, output_names, input_feed, *a, **k)
-        fed = {n: v.numpy() if hasattr(v, "numpy") else v for n, v in input_feed.items()}
-        _note("onnxruntime", name_of(session), fed, [o for o in outputs if hasattr(o, "dtype")])
+        note(session, input_feed, [o for o in outputs if hasattr(o, "dtype")])
         return outputs
 
     def bind(original: Any, binding: Any, name: str, *a: Any, **k: Any) -> Any:
@@ -89,9 +90,7 @@ def _onnxruntime(module: Any) -> None:
 
     def run_bound(original: Any, session: Any, iobinding: Any, *a: Any, **k: Any) -> None:
         original(session, iobinding, *a, **k)
-        bound = getattr(iobinding, "fed", {})
-        fed = {n: v.numpy() if hasattr(v, "numpy") else v for n, v in bound.items()}
-        _note("onnxruntime", name_of(session), fed, iobinding.copy_outputs_to_cpu())
+        note(session, getattr(iobinding, "fed", {}), iobinding.copy_outputs_to_cpu())
 
     _wrap(module.InferenceSession, "run", run)
     _wrap(module.InferenceSession, "run_with_iobinding", run_bound)

@@ -47,9 +47,10 @@ def save_picture(picture: Image.Image, folder: Path) -> Path:
     return folder / "picture.jpg"
 
 
-def read_recording(picture: Path, folder: Path, ending: Ending) -> Recording:
+def read_recording(picture: Path, ending: Ending) -> Recording:
+    """The calls lie beside the picture."""
     calls = []
-    for path in sorted(folder.glob("*-*-*.npz")):
+    for path in sorted(picture.parent.glob("*-*-*.npz")):
         with np.load(path) as stored:
             inputs = {name[3:]: stored[name] for name in stored if name.startswith("in:")}
             outputs = tuple(stored[name] for name in stored if name.startswith("out:"))
@@ -67,7 +68,7 @@ def record(reference: Reference, picture: Image.Image) -> Recording:
         more = {**reference.variables, "DSGEN_RECORD": str(folder)}
         ending = run_recorded(command, scratch, reference.folder, reference.seconds, more)
         marks = {entry.name for entry in folder.iterdir()}
-        return _judged(read_recording(own, folder, ending), marks, reference.seconds)
+        return _judged(read_recording(own, ending), marks, reference.seconds)
 
 
 def _named(path: Path, quote: str) -> str:
