@@ -1,5 +1,7 @@
 """A parser's boxes, and the ways in which nvinfer thins them out."""
 
+import cmath
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 
@@ -46,6 +48,16 @@ class Detections:
 
 
 Overlap = Callable[[Detections, Detections], Array]
+
+
+def outline(box: Sequence[float], degrees: float | None) -> list[tuple[float, float]]:
+    """Once around a box that is turned clockwise about its centre."""
+    left, top, right, bottom = box
+    centre = complex(left + right, top + bottom) / 2
+    turn = cmath.rect(1, math.radians(degrees or 0))
+    corners = (left, top), (right, top), (right, bottom), (left, bottom), (left, top)
+    turned = (centre + (complex(*corner) - centre) * turn for corner in corners)
+    return [(point.real, point.imag) for point in turned]
 
 
 def overlaps(box: Array, others: Array) -> Array:

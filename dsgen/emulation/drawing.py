@@ -1,13 +1,13 @@
 """Drawing a frame's results over its picture."""
 
 import colorsys
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
+from dsgen.emulation.boxes import outline
 from dsgen.emulation.chain import FrameResult
 from dsgen.emulation.report import PreviewObject
 from dsgen.graph.builder import Array
@@ -93,12 +93,7 @@ def _tint_mask(canvas: Image.Image, found: PreviewObject, mask: Array) -> None:
 def _outline(pen: ImageDraw.ImageDraw, found: PreviewObject, thickness: int) -> None:
     colour = _colour(found.class_id)
     if found.attribute is None:
-        left, top, right, bottom = found.box
-        centre = complex(left + right, top + bottom) / 2
-        turn = math.e ** (1j * math.radians(found.angle or 0))
-        corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
-        turned = [centre + (complex(*corner) - centre) * turn for corner in corners]
-        pen.line([(point.real, point.imag) for point in turned], colour, thickness, "curve")
+        pen.line(outline(found.box, found.angle), colour, thickness, "curve")
     radius = thickness + 1
     for x, y, confidence in found.keypoints or ():
         if confidence >= _SURE_POINT:

@@ -35,14 +35,13 @@ def is_series(source: Path) -> bool:
 def pictures_of(
     source: Path, target: Path | None, notes: dict[str, None], progress: Progress
 ) -> Iterator[tuple[Path, Image.Image]]:
+    def skip(path: Path, cause: str) -> None:
+        notes[f"skipped {path}: {cause}"] = None
+
     if source.is_dir():
         drawn = target and resolved(target)
         paths = [path for path in find_pictures(source) if drawn not in resolved(path).parents]
-        for path, picture in ahead(read_picture, counted(paths, "pictures", progress)):
-            if isinstance(picture, DsgenError):
-                notes[f"skipped {path}: {picture.cause}"] = None
-            else:
-                yield path, picture
+        yield from ahead(read_picture, counted(paths, "pictures", progress), skip)
     elif is_series(source):
         from dsgen.emulation import video
 

@@ -15,7 +15,6 @@ from dsgen.errors import DsgenError, concerning
 from dsgen.options import MAX_SIDE
 
 T = TypeVar("T")
-R = TypeVar("R")
 SUFFIXES = frozenset(
     [
         ".jpg",
@@ -101,15 +100,16 @@ def _in_bytes(picture: Image.Image) -> Image.Image:
     return result
 
 
-def ahead(prepare: Callable[[T], R], items: Iterable[T]) -> Iterator[tuple[T, R | DsgenError]]:
-    """Each item with its result or its refusal. The next is prepared while the last is in use."""
-
-    def tried(item: T) -> tuple[T, R | DsgenError]:
-        try:
-            return item, prepare(item)
-        except DsgenError as error:
-            return item, error
-
+def ahead(
+    prepare: Callable[[Path], T], paths: Iterable[Path], skip: Callable[[Path, str], None]
+) -> Iterator[tuple[Path, T]]:
+    """The next is prepared while the last is in use. `skip` is told why a picture is unusable."""
     with ThreadPoolExecutor(1) as pool:
-        started = chain((pool.submit(tried, item) for item in items), [None])
-        yield from (future.result() for future, _ in pairwise(started) if future)
+        started = chain(((path, pool.submit(prepare, path)) for path in paths), [None])
+        for path, future in (job for job, _ in pairwise(started) if job):
+            try:
+                yield path, future.result()
+            except DsgenError as error:
+                if error.path != path:  # the config's fault
+                    raise
+                skip(path, error.cause)

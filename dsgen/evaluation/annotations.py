@@ -4,7 +4,6 @@ globox reads and checks each box. Its readers of whole files are not used: witho
 out crowds, difficult objects, and every shape of CVAT but the upright box.
 """
 
-import cmath
 import csv
 import json
 import math
@@ -17,6 +16,7 @@ from xml.etree.ElementTree import Element, fromstring
 
 from globox import BoundingBox, BoxFormat, ParsingError
 
+from dsgen.emulation.boxes import outline
 from dsgen.evaluation.collection import Mark, ambiguous
 
 MAX_BYTES = 512 << 20
@@ -129,11 +129,8 @@ def _cvat(shape: Element) -> Mark:
         return _around(given["label"], [(x, y), (x + width, y + height)])
     if shape.tag != "box":
         raise ValueError(f"<{shape.tag}> is not read")
-    box, turn = BoundingBox.from_cvat(shape), math.radians(float(given.get("rotation", 0)))
-    middle = complex(box.xmid, box.ymid)
-    corners = (complex(x, y) - middle for x in box.ltrb[::2] for y in box.ltrb[1::2])
-    turned = (middle + corner * cmath.rect(1, turn) for corner in corners)
-    return _around(box.label, ((point.real, point.imag) for point in turned))
+    box = BoundingBox.from_cvat(shape)
+    return _around(box.label, outline(box.ltrb, float(given.get("rotation", 0))))
 
 
 def _rows(file: Path) -> Iterator[list[str]]:

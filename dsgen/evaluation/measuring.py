@@ -45,12 +45,7 @@ def truth_of(stage: Stage, found: Collection) -> Truth:
 
 def readable(found: Collection, paths: Sequence[Path], count: int) -> list[Path]:
     """A sample of the paths, without the broken pictures."""
-    good = []
-    for path, size in ahead(lambda path: read_picture(path).size, spread(paths, count)):
-        if isinstance(size, DsgenError):
-            found.skip(path, size.cause)
-        else:
-            good.append(path)
+    good = [path for path, _ in ahead(read_picture, spread(paths, count), found.skip)]
     if not good:
         raise nothing_usable(found)
     return good
@@ -75,13 +70,7 @@ def observe(
         picture = read_picture(path)
         return picture, None if chain.muxer or chain.regions else stage.prepare(picture)
 
-    for path, ready in ahead(prepare, paths):
-        if isinstance(ready, DsgenError):
-            if ready.path != path:  # the config's fault
-                raise ready
-            found.skip(path, ready.cause)
-            continue
-        picture, prepared = ready
+    for path, (picture, prepared) in ahead(prepare, paths, found.skip):
         result = stage.infer(prepared) if prepared else chain.run(picture)
         for text in result.notes:
             note(text)

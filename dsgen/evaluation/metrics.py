@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dsgen.emulation.boxes import outline
 from dsgen.emulation.frame import Rectangle
 from dsgen.emulation.report import PreviewObject
 from dsgen.errors import DsgenError
@@ -87,17 +88,15 @@ def seen(
     else:
         marks = (mark for mark in in_pixels(label, size) if mark.name in ids)
         wanted = [(ids[mark.name], mark.is_crowd, *_sized(mark.box)) for mark in marks]
-        found = [(o.class_id, o.confidence, *_sized(upright(o))) for o in objects]
+        found = [(o.class_id, o.confidence, *_sized(_upright(o))) for o in objects]
     labelled, given = (np.array(rows, np.float64).reshape(-1, 6) for rows in (wanted, found))
     return EvalSample(path, labelled, given, size)
 
 
-def upright(found: PreviewObject) -> Rectangle:
+def _upright(found: PreviewObject) -> Rectangle:
     """The box around a turned one."""
-    (x1, y1, x2, y2), turn = found.box, math.radians(found.angle or 0)
-    cos, sin, x, y = abs(math.cos(turn)), abs(math.sin(turn)), (x1 + x2) / 2, (y1 + y2) / 2
-    across, down = (x - x1) * cos + (y - y1) * sin, (x - x1) * sin + (y - y1) * cos
-    return x - across, y - down, x + across, y + down
+    xs, ys = zip(*outline(found.box, found.angle), strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
 
 
 def _sized(box: Rectangle) -> Rectangle:

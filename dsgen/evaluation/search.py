@@ -59,7 +59,7 @@ def search(priors: Sequence[Preprocessing], measure: Measure) -> tuple[Candidate
     start = contest("reading", starts, True, "first half")
     prior = priors[start.reading]
     is_given = prior.normalisation.origin == "flag"
-    levels = [start.normalisation] if is_given else _ranges(start)
+    levels = [start.normalisation] if is_given else [start.normalisation, *_usual_ranges(start)[1:]]
     colors: list[Color] = [start.color]
     if prior.color.origin != "flag" and start.color != "gray":
         colors.append("bgr" if start.color == "rgb" else "rgb")
@@ -104,10 +104,6 @@ def _usual_ranges(start: Candidate) -> list[Normalisation]:
     channels, own = len(start.normalisation.factors), ends(start.normalisation)
     usual = (Normalisation.of(t, channels).reordered(t.color, start.color) for t in RANGES)
     return sorted(usual, key=lambda other: float(abs(np.subtract(ends(other), own)).sum()))
-
-
-def _ranges(start: Candidate) -> list[Normalisation]:
-    return [start.normalisation, *_usual_ranges(start)[1:]]
 
 
 def _contest(results: dict[Candidate, Accuracy], is_guess: bool, by_confidence: bool) -> Round:

@@ -41,6 +41,10 @@ def _resnet(given: ParserInput) -> Detections:
     return replace(boxes, corners=boxes.corners + np.array([0, 0, 1, 1]))
 
 
+def tf_boxes(given: ParserInput, fractions: Array, count: int) -> Array:
+    return given.in_pixels(numbers(fractions, count, 4)[:, _XY_FROM_YX])
+
+
 def detections(given: ParserInput) -> Detections:
     """The tensors of the TfSSD parser, not yet clipped."""
     corners, scores, classes = (given.outputs[name] for name in (BOXES, SCORES, CLASSES))
@@ -48,7 +52,7 @@ def detections(given: ParserInput) -> Detections:
     declared = given.outputs.get("num_detections")
     if declared is not None and declared.dtype == np.float32 and 0 <= declared.flat[0] < count:
         count = int(declared.flat[0])
-    pixels = given.in_pixels(numbers(corners, count, 4)[:, _XY_FROM_YX])
+    pixels = tf_boxes(given, corners, count)
     return Detections(pixels, numbers(scores, count), class_ids(numbers(classes, count)))
 
 

@@ -13,7 +13,7 @@ from dsgen.emulation.boxes import Detections, suppressed, upright_overlap
 from dsgen.emulation.frame import interpolated
 from dsgen.emulation.parsers.buffers import ParserInput, class_ids, dims, from_centres, numbers
 from dsgen.emulation.parsers.classifiers import Attribute, label_of
-from dsgen.emulation.parsers.detectors import detections
+from dsgen.emulation.parsers.detectors import detections, tf_boxes
 from dsgen.graph.builder import Array
 
 _MAX_MASK_SIDE = 256
@@ -86,11 +86,7 @@ def _masks(given: ParserInput) -> Detections:
     masks = numbers(flat, rows, height, count // height)
     boxes = _with_rows(given, masks=masks)
     spans = given.outputs.get(MASK_SPANS)
-    whole = (
-        boxes.corners
-        if spans is None
-        else given.in_pixels(numbers(spans, rows, 4)[:, [1, 0, 3, 2]])
-    )
+    whole = boxes.corners if spans is None else tf_boxes(given, spans, rows)
     start, size = np.tile(whole[:, :2], 2), np.tile(whole[:, 2:] - whole[:, :2], 2)
     shares = np.nan_to_num((given.clipped(boxes.corners) - start) / size).clip(0, 1)
     return _kept(given, replace(boxes, masks=np.array(list(map(_cut, masks, shares)))))
