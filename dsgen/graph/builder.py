@@ -36,12 +36,16 @@ class Builder:
             if name not in self._taken:
                 return name
 
+    def stored(self, value: Constant, hint: str = "constant") -> str:
+        name = self.fresh(hint)
+        self.constants[name] = value
+        return name
+
     def constant(self, values: ArrayLike, dtype: Any = np.float32) -> str:
         value = Constant.of(np.asarray(values, dtype))
         key = (value.type_code, value.shape, value.data)
         if key not in self._small_constants:
-            self._small_constants[key] = self.fresh("constant")
-            self.constants[self._small_constants[key]] = value
+            self._small_constants[key] = self.stored(value)
         return self._small_constants[key]
 
     def ints(self, values: ArrayLike) -> str:
@@ -85,8 +89,7 @@ class Builder:
 
     def step(self, x: str) -> str:
         """1 above zero, else 0. Old TensorRTs have no comparisons that give numbers."""
-        steep = self.op("Mul", x, self.constant(500.0))
-        return self.op("Clip", steep, self.constant(0.0), self.constant(1.0))
+        return self.clip(self.op("Mul", x, self.constant(500.0)), 0.0, 1.0)
 
     def clip(self, x: str, low: float, high: float, dtype: str = "float32") -> str:
         if self.opset < 11:
@@ -102,11 +105,7 @@ class Builder:
         """The source with the nodes and constants that the builder has now."""
         return replace(self.source, nodes=tuple(self.nodes), constants=self.constants)
 
-    def finish(
-        self,
-        outputs: Mapping[str, TensorInfo],
-        inputs: Sequence[TensorInfo] | None = None,
-    ) -> Graph:
+    def finish(self, outputs: Mapping[str, TensorInfo]) -> Graph:
         """The graph that gives each tensor in `outputs` the name and type declared for it.
 
         An inner tensor that already has such a name is renamed. Unused nodes are dropped.
@@ -125,7 +124,6 @@ class Builder:
         nodes += [Node("Identity", (names.get(old, old),), (new,)) for old, new in copies]
         return replace(
             self.source,
-            inputs=tuple(self.source.inputs if inputs is None else inputs),
             outputs=tuple(outputs.values()),
             nodes=tuple(nodes),
             constants={names.get(name, name): value for name, value in self.constants.items()},

@@ -1,21 +1,20 @@
 """A model that onnxruntime quantised, back in floats, which TensorRT can build."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from dsgen.errors import DsgenError
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.opset import at_baseline, float_type
-from dsgen.graph.original import Original, Span, Tensors
+from dsgen.graph.original import Original, Span
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.model.graph import Graph, Node
 from dsgen.model.tensors import TensorInfo
 
 _MOST_ERROR = 0.2
 """Of an output's spread. Rounding to 8 bits moves real models by a few hundredths."""
+_UNARY = ("Sigmoid", "LeakyRelu", "Softmax", "AveragePool", "GlobalAveragePool", "ReduceMean")
 # For each integer operator: the float one, and where its operands and its result's scale stand.
 # Each operand is followed by its scale and its zero point.
 _FUSED = {
@@ -23,17 +22,7 @@ _FUSED = {
     "QLinearMatMul": ("MatMul", (0, 3), 6),
     "QGemm": ("Gemm", (0, 3), 7),
     **{f"QLinear{op}": (op, (0, 3), 6) for op in ("Add", "Mul")},
-    **{
-        f"QLinear{op}": (op, (0,), 3)
-        for op in (
-            "Sigmoid",
-            "LeakyRelu",
-            "Softmax",
-            "AveragePool",
-            "GlobalAveragePool",
-            "ReduceMean",
-        )
-    },
+    **{f"QLinear{op}": (op, (0,), 3) for op in _UNARY},
 }
 _BIAS_AT = {"QLinearConv": 8, "QGemm": 6}
 _SCALED_PRODUCTS = {"DynamicQuantizeMatMul": (2, 3, 4), "MatMulIntegerToFloat": (3, 5, 6)}
@@ -50,9 +39,9 @@ def restored(original: Original, why: str) -> tuple[Graph, str]:
     for rounds in (False, True):
         try:
             graph = _Restorer(at_baseline(original.graph), rounds).result()
-            answers = partial(Original(graph, original.sizes).answers, runs={})
+            floats = Original(graph, original.sizes)
             # In the range of pixels that suits the model best: in others its integers saturate.
-            error = min(_error(original, span, answers) for span in original.spans)
+            error = min(_error(original, floats, span) for span in original.spans)
         except (_NoFloatForm, CannotRun) as failure:
             raise _refusal(why, str(failure)) from None
         if error <= _MOST_ERROR:
@@ -72,14 +61,14 @@ def _refusal(why: str, cause: str) -> DsgenError:
     )
 
 
-def _error(quantised: Original, span: Span, answers: Callable[[Span], Tensors]) -> float:
+def _error(quantised: Original, floats: Original, span: Span) -> float:
     def error(wanted: Array, got: Array) -> float:
         is_finite = np.isfinite(wanted)
         wanted, got = wanted[is_finite].astype(np.float64), got[is_finite]
         spread = float(wanted.std()) if wanted.size else 0
         return float(np.sqrt(np.mean((got - wanted) ** 2))) / spread if spread else np.inf
 
-    got = answers(span)
+    got = floats.answers(span, {})
     return max(error(rows, got[name]) for name, rows in quantised.answers(span, {}).items())
 
 
@@ -121,9 +110,8 @@ class _Restorer:
             rows = TensorInfo(node.inputs[0], float_type(self.graph), None)
             bare = replace(node, inputs=node.inputs[:5])
             part = replace(self.graph, inputs=(rows,), nodes=(bare,)).giving(node.outputs)
-            (floats,) = (
-                Session(part).run({rows.name: np.eye(node.attrs["K"], dtype=rows.dtype)}).values()
-            )
+            identity = np.eye(node.attrs["K"], dtype=rows.dtype)
+            (floats,) = Session(part).run({rows.name: identity}).values()
             return self._product(node.inputs[0], self.b.constant(floats, rows.dtype), node.input(5))
         if node.op in _SCALED_PRODUCTS:
             scale_at, zero_at, bias_at = _SCALED_PRODUCTS[node.op]

@@ -3,11 +3,11 @@
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 
 from dsgen.graph import runtime  # noqa: F401 - it loads onnxruntime without telemetry
 from dsgen.model.graph import Graph
 from dsgen.model.half_precision import LARGEST_HALF, risks
-from dsgen.model.onnx.schema import pb
 from dsgen.model.onnx.write import converted
 from dsgen.model.ops import QUANTISERS
 from dsgen.model.tensors import TYPE_CODES
@@ -26,17 +26,13 @@ def in_half_precision(graph: Graph, keep: Collection[str] = ()) -> Graph:
     nodes = tuple(replace(node, name=f"{node.name}#{n}") for n, node in enumerate(graph.nodes))
     pairs = zip(graph.nodes, nodes, strict=True)
     kept = [new.name for old, new in pairs if old in risky or old.name in keep]
-
-    def convert(model: "pb.ModelProto") -> "pb.ModelProto":
-        result: pb.ModelProto = float16.convert_float_to_float16(
-            model,
-            max_finite_val=LARGEST_HALF,
-            keep_io_types=True,
-            op_block_list=[*float16.DEFAULT_OP_BLOCK_LIST, *QUANTISERS],
-            node_block_list=kept,
-        )
-        return result
-
+    convert = partial(
+        float16.convert_float_to_float16,
+        max_finite_val=LARGEST_HALF,
+        keep_io_types=True,
+        op_block_list=[*float16.DEFAULT_OP_BLOCK_LIST, *QUANTISERS],
+        node_block_list=kept,
+    )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # it reports each weight that it rounds to zero
         half = converted(replace(graph, nodes=nodes), convert)

@@ -105,9 +105,8 @@ def _without_leading_transpose(graph: Graph, image: str) -> Graph | None:
             if value is None or not value.is_numpy or len(value.shape) > 4:
                 return None
             if value.size > 1:
-                names[name] = builder.fresh("constant")
                 full = value.array.reshape((1,) * (4 - len(value.shape)) + value.shape)
-                builder.constants[names[name]] = Constant.of(full.transpose(_TO_NCHW))
+                names[name] = builder.stored(Constant.of(full.transpose(_TO_NCHW)))
         changed[users[0]] = users[0].renamed(names)
         tensor = users[0].outputs[0]
     return None

@@ -52,13 +52,9 @@ def _fused(b: Builder, norm: Norm, shapes: Mapping[str, Dims]) -> Node | None:
     weights = [np.ones(dims, np.float32), np.zeros(dims, np.float32)]
     for place, op in enumerate(("Mul", "Add")):
         user = _only_user(graph, last, op)
-        value = _other_constant(graph, user, last) if user else None
-        if (
-            user
-            and value is not None
-            and value.shape[-len(dims) :] == dims
-            and value.size == weights[0].size
-        ):
+        if user is None or (value := _other_constant(graph, user, last)) is None:
+            continue
+        if value.shape[-len(dims) :] == dims and value.size == weights[0].size:
             weights[place], last = value.reshape(dims), user
     attrs = {"axis": axes[0] - rank, "epsilon": float(epsilon.item())}
     inputs = (x, *map(b.constant, weights))

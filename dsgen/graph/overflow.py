@@ -1,7 +1,7 @@
 """The tensors that grow too large for FP16, found by running the graph."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from contextlib import suppress
 
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.dependence import image_dependent, value_reads
@@ -23,14 +23,12 @@ def large_tensors(graph: Graph, batches: Iterable[Array]) -> set[str]:
         if node.op in GROWING and node.outputs[0] in dependent:
             peaks[node.outputs[0]] = b.op("ReduceMax", b.op("Abs", node.outputs[0]), keepdims=0)
     found: set[str] = set()
-    try:
-        session = Session(replace(graph, nodes=tuple(b.nodes)).giving(peaks.values()))
+    with suppress(CannotRun):
+        session = Session(b.graph().giving(peaks.values()))
         for batch in batches:
             values = session.run({graph.inputs[0].name: batch})
             floats = (name for name in peaks if values[peaks[name]].dtype.name == "float32")
             found.update(name for name in floats if values[peaks[name]] > LARGEST_HALF / _HEADROOM)
-    except CannotRun:
-        pass
     return found
 
 

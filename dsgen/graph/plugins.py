@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dsgen.graph.batching.rule import CannotBatch
 from dsgen.graph.batching.table import RULES, rule_for
-from dsgen.graph.dependence import baked_reshapes, image_dependent
+from dsgen.graph.dependence import baked_reshapes, downstream, image_dependent
 from dsgen.model.graph import Graph, Node
 from dsgen.model.tensors import TensorInfo
 
@@ -21,12 +21,8 @@ def split_at_unrunnable(
     words = set(re.findall(r"\w+", complaint))
     named = [n for n in graph.nodes if n.op in words and n.op != "Constant"]
     foreign = set(named) or {node for node in graph.nodes if node.op != "Constant"}
-    late: set[str] = set()
-    tail = []
-    for node in graph.nodes:
-        if node in foreign or late.intersection(node.reads):
-            tail.append(node)
-            late.update(node.outputs)
+    late = downstream(graph, foreign)
+    tail = [node for node in graph.nodes if node in foreign or late.intersection(node.reads)]
     for node in tail:
         if batch and node.op not in RULES and node in named and not _is_plugin(node):
             rule_for(node)

@@ -9,8 +9,7 @@ import numpy as np
 from dsgen.graph.builder import Builder
 from dsgen.graph.dependence import image_dependent, ops_in
 from dsgen.model.graph import Graph, Node
-from dsgen.model.onnx.constants import constant_of_node, read_constant
-from dsgen.model.onnx.read import node_of
+from dsgen.model.onnx.read import contents_of
 from dsgen.model.onnx.schema import pb
 
 
@@ -42,11 +41,8 @@ def flattened(graph: Graph) -> Graph:
 
 def _inline(body: "pb.GraphProto", arguments: Sequence[str], b: Builder) -> list[str]:
     nodes = [Node("Identity", (x,), (v.name,)) for x, v in zip(arguments, body.input, strict=False)]
-    nodes += [node_of(proto) for proto in body.node]
-    constants = {tensor.name: read_constant(tensor, Path()) for tensor in body.initializer}
-    constants.update(
-        {p.output[0]: constant_of_node(p, Path()) for p in body.node if p.op_type == "Constant"}
-    )
+    inner, constants = contents_of(body, Path())
+    nodes += inner
     # Sibling branches may use the same names. A nested branch knows its tensors by name.
     captured = {name for node in nodes for name in node.captures}
     own = {*constants, *(name for node in nodes for name in node.outputs if name)} - captured

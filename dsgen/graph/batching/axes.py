@@ -94,8 +94,7 @@ def _lift_reduction(call: NodeCall) -> NodeCall:
     if call.node.op in ("ArgMax", "ArgMin"):
         return call.lifted().with_attrs(axis=axes[0])
     if not axes:  # no axes would mean all of them, so reduce one of length 1
-        call, axes = call.lifted(), [1]
-        call = call.with_attrs(keepdims=1)
+        call, axes = call.lifted().with_attrs(keepdims=1), [1]
     return call.lifted().with_ints("axes", 1, axes, 13 if call.node.op == "ReduceSum" else 18)
 
 

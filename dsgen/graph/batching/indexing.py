@@ -82,9 +82,8 @@ def _lower_gather_nd(call: NodeCall, emit: Emit) -> str:
     table = viewed(call, emit, call.node.inputs[0], (groups, prod(lengths), width))
     flat, result = _flat_indices(call, emit, lengths), (groups, count, width)
     if groups == 1:
-        return emit(
-            "Gather", [table, _spread(call, emit, flat, (count,), (count,))], result, axis=1
-        )
+        indices = _spread(call, emit, flat, (count,), (count,))
+        return emit("Gather", [table, indices], result, axis=1)
     spread = _spread(call, emit, flat, (groups, count, 1), result)
     return emit("GatherElements", [table, spread], result, axis=1)
 

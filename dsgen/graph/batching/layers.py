@@ -34,9 +34,8 @@ def _lower_dynamic_convolution(call: NodeCall, emit: Emit) -> str | None:
     product = emit("MatMul", [weights, pixels], result)
     if not call.node.input(2):
         return product
-    return emit(
-        "Add", [product, viewed(call, emit, call.node.inputs[2], (*result[1:3], 1))], result
-    )
+    bias = viewed(call, emit, call.node.inputs[2], (*result[1:3], 1))
+    return emit("Add", [product, bias], result)
 
 
 def _recurrent_lanes(call: NodeCall) -> list[Lane]:

@@ -1,7 +1,6 @@
 """From an export with a fixed batch above 1 to the part of it that serves the first image."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import accumulate
 from math import prod
 
@@ -82,17 +81,17 @@ class _FirstImage:
         block = inner * self.batch
         if call.batched != (0,) or not (parts := list(_ranges(call, axis))):
             raise _mixing(node)
-        for part in parts:
-            if part.length and part.start % block == part.length % block == 0:
-                spot = _spot(self.shapes[part.name], axis, part.length // block, self.batch)
-                start = part.start // self.batch
-                cut = self.builder.slice(source, axis, start, start + spot.dims[axis])
-                self.spots[part.name] = self.spots[cut] = spot
-                self.builder.nodes.append(Node("Identity", (cut,), (part.name,)))
-            elif held[0].outer == 1 and part.length == inner and part.start % inner == 0:
-                self.owners[part.name] = part.start // inner
-                if part.start == 0:
-                    self.builder.nodes.append(Node("Identity", (source,), (part.name,)))
+        for name, start, length in parts:
+            if length and start % block == length % block == 0:
+                spot = _spot(self.shapes[name], axis, length // block, self.batch)
+                first = start // self.batch
+                cut = self.builder.slice(source, axis, first, first + spot.dims[axis])
+                self.spots[name] = self.spots[cut] = spot
+                self.builder.nodes.append(Node("Identity", (cut,), (name,)))
+            elif held[0].outer == 1 and length == inner and start % inner == 0:
+                self.owners[name] = start // inner
+                if start == 0:
+                    self.builder.nodes.append(Node("Identity", (source,), (name,)))
             else:
                 raise _mixing(node)
 
@@ -118,10 +117,8 @@ def first_image_of(name: str, spot: Spot, batch: int, builder: Builder) -> str:
     blocks = (spot.runs, batch, -1)
     if name not in builder.constants:
         return builder.reshape(builder.slice(builder.reshape(name, blocks), 1, 0, 1), spot.dims)
-    part = builder.fresh("first_image")
     values = builder.constants[name].array.reshape(blocks)[:, 0]
-    builder.constants[part] = Constant.of(values.reshape(spot.dims))
-    return part
+    return builder.stored(Constant.of(values.reshape(spot.dims)), "first_image")
 
 
 def _spot(whole: Dims, axis: int, outer: int, batch: int) -> Spot:
@@ -153,25 +150,16 @@ def _mixing(node: Node) -> CannotBatch:
     return CannotBatch(node, "works across the images of the batch", _EXPORT_SINGLE)
 
 
-@dataclass(frozen=True)
-class _AxisRange:
-    """An output that is a range of the input's indices on the axis that holds the batch."""
-
-    name: str
-    start: int
-    length: int
-
-
-def _ranges(call: NodeCall, axis: int) -> Iterator[_AxisRange]:
-    """None unless the node does nothing but take such ranges."""
+def _ranges(call: NodeCall, axis: int) -> Iterator[tuple[str, int, int]]:
+    """Each output's name, start and length, if the node only takes ranges of its input's `axis`."""
     node, whole = call.node, call.shapes[0][axis]
     if node.op == "Split" and call.axis(0) == axis:
         lengths = [dims[axis] for dims in call.results]
-        yield from map(_AxisRange, node.outputs, accumulate([0, *lengths]), lengths)
+        yield from zip(node.outputs, accumulate([0, *lengths]), lengths, strict=False)
     elif node.op == "Slice" and len(cuts := cuts_of(call)) == 1 and cuts[0][2:] == (axis, 1):
-        yield _AxisRange(node.outputs[0], range(whole)[cuts[0][0] :].start, call.results[0][axis])
+        yield node.outputs[0], range(whole)[cuts[0][0] :].start, call.results[0][axis]
     elif node.op == "Gather" and call.axis(0) == axis and len(at := call.ints("indices", 1)) == 1:
-        yield _AxisRange(node.outputs[0], at[0] % whole, 1)
+        yield node.outputs[0], at[0] % whole, 1
 
 
 def _stacked_outer(call: NodeCall, spots: list[Spot]) -> int | None:

@@ -14,7 +14,7 @@ from dsgen.graph.dependence import value_reads
 from dsgen.graph.opset import at_baseline
 from dsgen.graph.trace import Trace
 from dsgen.model.graph import Graph, Node
-from dsgen.model.tensors import Constant, Dims, TensorInfo
+from dsgen.model.tensors import Dims, TensorInfo
 
 _MAX_RANK = 8  # TensorRT's limit
 _NEW_IN_OPSET_11 = frozenset({"GatherElements", "Range"})
@@ -41,7 +41,7 @@ def vectorise(traced: Trace, batch: int) -> tuple[Graph, dict[str, int]]:
             tensor = walk.builder.op("Identity", tensor)
         outputs[tensor] = TensorInfo(output.name, output.dtype, (None, *dims))
     inputs = [replace(t, shape=(None, *single.shapes[t.name][1:])) for t in single.graph.inputs]
-    graph = walk.builder.finish(outputs, inputs)
+    graph = replace(walk.builder.finish(outputs), inputs=tuple(inputs))
     runs = {name: spot.runs for name, spot in spots.items()}
     return at_baseline(graph) if graph.ops & _NEW_IN_OPSET_11 else graph, runs
 
@@ -151,9 +151,7 @@ class _Vectoriser:
             return name
         if value is None:
             return self.builder.reshape(name, dims)
-        copy = self.builder.fresh("constant")
-        self.builder.constants[copy] = Constant(value.type_code, dims, value.data)
-        return copy
+        return self.builder.stored(replace(value, shape=dims))
 
 
 def _own_axis(dims: Dims, value: Placed | None) -> int:

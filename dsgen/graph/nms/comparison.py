@@ -7,7 +7,8 @@ import numpy as np
 
 from dsgen.graph.builder import Array
 from dsgen.graph.nms import CUT_BOXES, CUT_CLASSES, CUT_SCORES
-from dsgen.graph.nms.reading import TOLERANCE, Reading, Tensors, report_of
+from dsgen.graph.nms.reading import TOLERANCE, Reading, report_of
+from dsgen.graph.original import Tensors
 
 _BEST, _MOST_CANDIDATES = 100, 1000
 _CERTAIN = 0.9

@@ -10,10 +10,10 @@ import numpy as np
 
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.nms import CUT_BOXES, CUT_CLASSES, CUT_EXTRAS, CUT_PROTOTYPES, CUT_SCORES
+from dsgen.graph.original import Tensors
 from dsgen.model.graph import Graph
 from dsgen.model.tensors import Dims, TensorInfo
 
-Tensors = Mapping[str, Array]
 TOLERANCE = 0.005
 """Of a column's range. It leaves room for boxes that are rounded to pixels."""
 _WIDEST, _BEST = 512, 100
@@ -99,21 +99,16 @@ def readings(
         for score, box in product(holding, corners):
             rows = dense[box].size // 4
             tables = {x: t for x, v in dense.items() if (t := _table(v, rows, batch)) is not None}
-            if (
-                not tables.keys() >= {score, box}
-                or (same := hash(tables[score].tobytes())) in tried
-            ):
+            if not tables.keys() >= {score, box} or hash(tables[score].tobytes()) in tried:
                 continue
             known, row, column = _located(report, score_at, tables[score])
             picked = {name: table[row].astype(np.float64) for name, table in tables.items()}
             if not len(known) or not (window := _box(known, box, picked[box])):
                 continue
-            tried.add(same)
+            tried.add(hash(tables[score].tobytes()))
             each = [Column(score, n) for n in range(tables[score].shape[1])]
-            fields, shapes = (
-                {CUT_BOXES: window[1], CUT_SCORES: each},
-                {x: dense[x].shape for x in tables},
-            )
+            fields = {CUT_BOXES: window[1], CUT_SCORES: each}
+            shapes = {x: dense[x].shape for x in tables}
             bare = Reading(widths, window[0], score_at, shapes, rows, batch, fields, len(each))
             if reading := _with_classes(bare, known, column, picked, dense):
                 reading = _with_extras(reading, known, picked, planes)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from dsgen.graph.builder import Array, Builder
 from dsgen.graph.dependence import downstream, image_dependent, value_reads
 from dsgen.graph.nms.comparison import NmsComparison, compare
-from dsgen.graph.nms.reading import Reading, Tensors, readings
+from dsgen.graph.nms.reading import Reading, readings
+from dsgen.graph.original import Tensors
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.graph.subgraphs import flattened
 from dsgen.model.graph import Graph, Node

@@ -77,19 +77,16 @@ def _header(data: mmap.mmap) -> EngineHeader:
             )
         version = tuple(head[28:44:5])
         (body,) = struct.unpack_from("<Q", head, 16 if version[0] >= 8 else 12)
-        _check_size(size, body + _OLD_HEADER_BYTES)
+        declared = body + _OLD_HEADER_BYTES
     else:
         version = tuple(head[24:28])
-        _check_size(size, struct.unpack_from("<Q", head, 16)[0])
-    return EngineHeader(version, head.startswith(_RTX), start, metadata)
-
-
-def _check_size(size: int, declared: int) -> None:
+        (declared,) = struct.unpack_from("<Q", head, 16)
     if size != declared:
         fault = "cut short (truncated)" if size < declared else "damaged"
         raise DsgenError(
             f"the engine is {fault}: it has {size:,} bytes and its header says {declared:,}", _AGAIN
         )
+    return EngineHeader(version, head.startswith(_RTX), start, metadata)
 
 
 def _prefix(data: mmap.mmap) -> tuple[int, Mapping[str, str]]:

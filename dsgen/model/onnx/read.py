@@ -87,15 +87,20 @@ def _inlined(model: "pb.ModelProto") -> "pb.ModelProto":
     return result
 
 
-def graph_of(model: "pb.ModelProto", path: Path) -> Graph:
-    constants = {tensor.name: read_constant(tensor, path) for tensor in model.graph.initializer}
+def contents_of(body: "pb.GraphProto", path: Path) -> tuple[list[Node], dict[str, Constant]]:
+    constants = {tensor.name: read_constant(tensor, path) for tensor in body.initializer}
     nodes = []
-    for proto in model.graph.node:
+    for proto in body.node:
         if proto.op_type == "Constant" and proto.output:
             constants[proto.output[0]] = constant_of_node(proto, path)
             nodes.append(Node("Constant", (), tuple(proto.output), name=proto.name))
         else:
-            nodes.append(_as_meant(node_of(proto), constants))
+            nodes.append(_as_meant(_node_of(proto), constants))
+    return nodes, constants
+
+
+def graph_of(model: "pb.ModelProto", path: Path) -> Graph:
+    nodes, constants = contents_of(model.graph, path)
     inputs = tuple(_tensor_of(value) for value in model.graph.input if value.name not in constants)
     outputs = tuple(map(_tensor_of, model.graph.output))
     texts = [*constants, *(t.name for t in inputs + outputs)]
@@ -161,7 +166,7 @@ def _as_meant(node: Node, constants: Mapping[str, Constant]) -> Node:
     return replace(node, attrs={**node.attrs, "spatial": 1}) if is_by_channel else node
 
 
-def node_of(proto: "pb.NodeProto") -> Node:
+def _node_of(proto: "pb.NodeProto") -> Node:
     is_described = proto.doc_string or proto.metadata_props
     return Node(
         proto.op_type,
