@@ -52,11 +52,8 @@ class Role:
     """The element that feeds the model is only trusted with RGB."""
 
     def facts(self, options: ModelOptions) -> list[object]:
-        has_landmarks = self.parent and self.parent.landmarks
-        return [
-            options.tiles and self.frame,
-            (self.parent and has_landmarks and self.parent.key) or None,
-        ]
+        aligned_by = self.parent.key if self.parent and self.parent.landmarks else None
+        return [options.tiles and self.frame, aligned_by]
 
 
 def enclosed(
@@ -65,7 +62,7 @@ def enclosed(
     if options.tiles:
         network, graph = _in_tiles(network, graph, options.tiles, place, release)
     choice, hindrance = _alignment(network, options, place, release)
-    if choice and choice.value != "no":
+    if choice:
         assert graph and place.parent
         return _aligned(network, graph, choice, place.parent)
     return network.noted(*filter(None, [hindrance])), graph
@@ -104,7 +101,7 @@ def _alignment(
     if kind is None or kind == "no":
         return None, ""
     count, hindrance = {"face": 5, "corners": 4}[kind], None
-    if from_parent != count or not place.parent:
+    if from_parent != count:
         hindrance = f"that needs a parent whose ONNX file gives {count} landmarks", "name one"
     elif network.is_engine or network.tensor_dims:
         hindrance = "that needs an ONNX file that takes a picture", "give one"
@@ -158,13 +155,10 @@ def _aligned(
     graph = aligned(_raised(graph, opset), how)
     overflow = network.overflow
     if theirs := finder.overflow:
-        layers = (
-            *(overflow.layers if overflow else ()),
-            *(prefix + name for prefix in PREFIXES[kind] for name in theirs.layers),
-        )
-        overflow = Overflow(
-            layers, theirs.reason, theirs.is_widespread or bool(overflow and overflow.is_widespread)
-        )
+        own = overflow or Overflow((), "", is_widespread=False)
+        added = tuple(prefix + name for prefix in PREFIXES[kind] for name in theirs.layers)
+        is_widespread = own.is_widespread or theirs.is_widespread
+        overflow = Overflow(own.layers + added, theirs.reason, is_widespread)
     change = (
         f"each crop is straightened inside the graph, from an input of {size[1]}x{size[0]}; "
         f"`{parent.name}` runs on it {times} more, at {canvas[1]}x{canvas[0]}"

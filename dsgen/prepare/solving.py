@@ -141,9 +141,8 @@ def _short(value: float, error: float) -> float:
 
 def solve(grids: Sequence[Located]) -> tuple[Training, list[str]]:
     """With a phrase for each step that the result does not express."""
-    colours, values = (
-        np.vstack([getattr(g, part) for g in grids]) for part in ("colours", "values")
-    )
+    colours = np.vstack([each.colours for each in grids])
+    values = np.vstack([each.values for each in grids])
     rows, left = _linear(colours, values)
     training, differences = _levels(colours, values, rows), []
     if left.std() > 2 * abs(rows[:, :3]).sum(1).max():

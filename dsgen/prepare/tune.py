@@ -55,7 +55,7 @@ class Tuning:
             s for s in self._starts() if (s.match.family, s.match.task, s.match.classes) == wanted
         )
         start = next(chosen, None) if wanted else None
-        match, prior = start or self._own()
+        match, prior = start or self._own or understand(self._clues)  # the last one raises
         spec = spec_of(self._clues, match, learnt.applied_to(prior))
         return replace(spec, family=learnt.family) if start and learnt.family else spec
 
@@ -77,8 +77,7 @@ class Tuning:
             trials = _Trials(self._model, self._clues, starts, truths, found, progress)
             measure = cache(trials.measure)
             best, rounds = search([start.prior for start in starts], measure)
-            result, own = measure(best, "all"), self._understood
-            is_known = isinstance(own, Start) and starts[0].match is own.match
+            result, is_known = measure(best, "all"), starts[0] is self._own
             if is_above_chance(result, 0.05 if is_known else 0.25):
                 learnt = _from_rounds(starts, best, rounds, result, is_known)
                 notes = (*truths[best.reading].notes, *learnt.notes, _advice(result))
@@ -89,35 +88,30 @@ class Tuning:
         return TuningResult(notes=(note,))
 
     @cached_property
-    def _understood(self) -> Start | DsgenError:
+    def _own(self) -> Start | None:
+        """None where the model alone does not tell its family."""
         try:
             return Start(*understand(self._clues))
         except DsgenError as error:
             if error.option != "family" or self._clues.options.family:
                 raise
-            return error
-
-    def _own(self) -> Start:
-        if isinstance(self._understood, DsgenError):
-            raise self._understood
-        return self._understood
+            return None
 
     def _starts(self) -> Iterator[Start]:
         """The model's own reading, and then those that only labels could prove."""
-        own, options = self._understood, self._clues.options
+        own, options = self._own, self._clues.options
         meanings = []
-        if isinstance(own, Start):
+        if own:
             yield own
             meanings.append(own.match.meaning)
             if own.match.support.fit > Fit.NAMES or options.family or options.decoder:
                 return
         for match in candidates(self._clues):
-            if not (
-                match.obstacle or match.meaning in meanings or isinstance(match.meaning, Tensors)
-            ):
-                meanings.append(match.meaning)
-                with suppress(DsgenError):
-                    yield Start(match, choose_preprocessing(self._clues, match))
+            if match.obstacle or match.meaning in meanings or isinstance(match.meaning, Tensors):
+                continue
+            meanings.append(match.meaning)
+            with suppress(DsgenError):
+                yield Start(match, choose_preprocessing(self._clues, match))
 
 
 @dataclass(eq=False)

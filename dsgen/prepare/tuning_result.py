@@ -40,11 +40,8 @@ class TuningResult:
         color = prior.color if prior.color.origin == "flag" else self.color or prior.color
         numbers = prior.normalisation
         if numbers.origin != "flag":
-            numbers, order = (
-                (self.normalisation, self.order)
-                if self.normalisation
-                else (numbers, prior.color.value)
-            )
+            order = self.order if self.normalisation else prior.color.value
+            numbers = self.normalisation or numbers
             numbers = replace(numbers, value=numbers.value.reordered(order, color.value))
         resize = prior.resize if prior.resize.origin == "flag" else self.resize or prior.resize
         return replace(prior, color=color, normalisation=numbers, resize=resize)
