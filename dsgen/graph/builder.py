@@ -113,7 +113,8 @@ class Builder:
         declared = {info.name for info in outputs.values()}
         made = {name for node in self.nodes if node.op != "Constant" for name in node.outputs}
         captured = {name for node in self.nodes for name in node.captures}
-        names = {name: self.fresh("inner") for name in declared if name in made | {*self.constants}}
+        taken = made | self.constants.keys()
+        names = {name: self.fresh("inner") for name in sorted(declared & taken)}
         copies = []
         for tensor, info in outputs.items():
             if tensor in made and (tensor not in captured or tensor == info.name):
