@@ -1,9 +1,8 @@
 """The one exception that dsgen raises for input it refuses."""
 
 import errno
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from difflib import get_close_matches
 from pathlib import Path
 
 from dsgen.masking import masked
@@ -65,8 +64,14 @@ def _way_out(error: OSError) -> str:
     return "check the path's permissions and the free disk space"
 
 
+def a_few(items: Sequence[object], most: int) -> str:
+    return ", ".join([*map(str, items[:most]), *["..."] * (len(items) > most)])
+
+
 def near_match(word: str, known: Iterable[str]) -> str | None:
     """The known word that `word` is most likely a misspelling of."""
+    from difflib import get_close_matches
+
     by_folded = {name.casefold(): name for name in known}
     matches = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.7)
     return by_folded[matches[0]] if matches else None

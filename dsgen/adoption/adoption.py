@@ -14,7 +14,7 @@ from dsgen.bundle.originals import copied_model
 from dsgen.bundle.publication import Publication
 from dsgen.bundle.report import Bundle, Generated
 from dsgen.deepstream.paths import is_file
-from dsgen.deepstream.reader import Setup, read_configs
+from dsgen.deepstream.reader import System, read_configs
 from dsgen.deepstream.releases import Release
 from dsgen.errors import concerning
 from dsgen.masking import masked
@@ -26,11 +26,11 @@ from dsgen.render.app_config import gie_group
 
 
 class Adoption:
-    def __init__(self, setup: Setup, files: Carrier, out: Publication) -> None:
+    def __init__(self, setup: System, files: Carrier, out: Publication) -> None:
         self._files, self._ledger, self._out = files, files.ledger, out
         self._models = adopted.models_of(setup, self._ledger)
         self._gpu = self._models[0].config["gpu-id"]
-        self._is_yaml = (setup.app or setup.instances[0].config).source.is_yaml
+        self._is_yaml = setup.source.is_yaml
         gies = [model.instance.gie for model in self._models if model.instance.gie]
         app = setup.app
         self._app = Application(app, gies, self._gpu, files) if app else None

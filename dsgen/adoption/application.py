@@ -186,7 +186,7 @@ class Application:
                 continue
             new, value = self._present_name(kind, key), text_of(section.value(key, ""))
             known = app_key(kind, new)
-            is_path = known is not None and known.key.kind in ("path", "paths")
+            is_path = known is not None and known.kind in ("path", "paths")
             refusal = self._refusal(name, {new: "/" if is_path else value})
             if refusal or key not in section.settings:
                 why = refusal if key in section.settings or not known else ""

@@ -14,7 +14,7 @@ from dsgen.deepstream.infer.keys import KEYS
 from dsgen.deepstream.infer.read import CLASS_PREFIX, key_of
 from dsgen.deepstream.parsers import PARSER_KEYS, PARSERS
 from dsgen.deepstream.paths import is_file
-from dsgen.deepstream.reader import Instance, Setup
+from dsgen.deepstream.reader import Instance, System
 from dsgen.deepstream.syntax.values import text_of
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.masking import has_secret
@@ -64,7 +64,7 @@ class Model:
         return label if is_plain else str(number)
 
 
-def models_of(setup: Setup, ledger: Ledger) -> list[Model]:
+def models_of(setup: System, ledger: Ledger) -> list[Model]:
     """The primary first, and every other after its parent."""
     for gie in setup.app.secondaries if setup.app else ():
         if gie.value("plugin-type"):

@@ -11,26 +11,25 @@ from dsgen.deepstream.app.config import AppConfig
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.formats import dropped_format
 from dsgen.deepstream.paths import PathMap
-from dsgen.deepstream.reader import Instance, Reader, Setup
+from dsgen.deepstream.reader import Instance, Reader, System
 from dsgen.deepstream.release_choice import Chooser, versions_in_paths
 from dsgen.deepstream.releases import INSTALL_ROOT, RELEASES, Release
 from dsgen.deepstream.syntax.document import Document, Source
 from dsgen.disk.files import resolved
-from dsgen.errors import DsgenError
+from dsgen.errors import DsgenError, a_few
 from dsgen.findings import Finding
 from dsgen.validation.missing import mount_of
 
 VERSIONED_FOLDER = re.compile(r"/opt/nvidia/deepstream/deepstream-([0-9]+(?:\.[0-9]+)+)(?=/)")
 _FULL_PATH = re.compile(r"""(?m)^[ \t]*[\w-]+[ \t]*[=:][ \t]*["']?(/[^"';\0\r\n]*[^"';\0\s])""")
-_MOST_LISTED = 6
 
 
 def mounts_for(path: Path, given: PathMap) -> dict[Path, Path]:
     """Those that `validate` suggests. A config that one reveals may show another."""
     found: dict[Path, Path] = {}
     while True:
-        reader = Reader(lambda _: RELEASES[-1], {**found, **given})
-        reader.setups(path)
+        reader = Reader({**found, **given})
+        reader.setups(path, RELEASES[-1])
         named = ((m[1], s) for s in reader.sources.values() for m in _FULL_PATH.finditer(s.text))
         mounts = (
             mount_of(Path(text), source.path)
@@ -49,10 +48,10 @@ def is_nvidias(path: str) -> bool:
 
 def read_original(
     path: Path, deepstream: str | None, path_map: PathMap
-) -> tuple[Setup, Decision[Release]]:
+) -> tuple[System, Decision[Release]]:
     """The primary comes first. Refuses what DeepStream itself would not read."""
     chooser = Chooser(deepstream, [path])
-    versions = versions_in_paths(Reader(lambda _: chooser.default.value, path_map).setups(path))
+    versions = versions_in_paths(Reader(path_map).setups(path, chooser.default.value))
     release, possible = chooser.choose(resolved(path if path.is_dir() else path.parent), versions)
     setup = _chosen(path, release.value, path_map)
     if release.origin == "assumed" and not _builds(setup, release.value):
@@ -67,17 +66,17 @@ def read_original(
     return setup, release
 
 
-def _builds(setup: Setup, release: Release) -> bool:
+def _builds(setup: System, release: Release) -> bool:
     return not any(dropped_format(replace(i.config, release=release)) for i in setup.instances)
 
 
-def _chosen(path: Path, release: Release, path_map: PathMap) -> Setup:
-    reader = Reader(lambda _: release, path_map)
-    setups = reader.setups(path)
+def _chosen(path: Path, release: Release, path_map: PathMap) -> System:
+    reader = Reader(path_map)
+    setups = reader.setups(path, release)
     _check_readable(reader.findings)
     apps = [setup for setup in setups if setup.app]
     if len(apps) > 1:
-        raise _several("applications", [s.app.source.path for s in apps if s.app], path)
+        raise _several("applications", [setup.source.path for setup in apps], path)
     if apps:
         return apps[0]
     instances = [instance for setup in setups for instance in setup.instances]
@@ -90,12 +89,11 @@ def _chosen(path: Path, release: Release, path_map: PathMap) -> Setup:
     modes = [instance.config["process-mode"] for instance in instances]
     if len(instances) > 1 and (modes.count(1) != 1 or len(ids) < len(instances)):
         raise _several("nvinfer configs", [instance.config.path for instance in instances], path)
-    return Setup(None, tuple(instances))
+    return System(instances[0].config.source, release, None, instances)
 
 
 def _several(what: str, paths: Sequence[Path], folder: Path) -> DsgenError:
-    names = [*map(str, paths[:_MOST_LISTED]), *["..."] * (len(paths) > _MOST_LISTED)]
-    return DsgenError(f"there are {len(paths)} {what}: {', '.join(names)}", "name one", folder)
+    return DsgenError(f"there are {len(paths)} {what}: {a_few(paths, 6)}", "name one", folder)
 
 
 def _check_readable(findings: Iterable[Finding]) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from dsgen.deepstream.infer.config import InferConfig
+from dsgen.deepstream.kinds import RECIPE_NAME
 from dsgen.deepstream.syntax.settings import Setting
 from dsgen.disk.files import replacing
 from dsgen.engine.backend import Backend
@@ -18,7 +19,6 @@ from dsgen.errors import DsgenError, concerning
 from dsgen.manifest import MANIFEST_NAME, Manifest, read_manifest
 from dsgen.model.engine_file.header import looks_like_engine
 from dsgen.progress import Progress
-from dsgen.recipe.values import RECIPE_NAME
 from dsgen.version import __version__
 
 

@@ -37,7 +37,7 @@ def as_tested(network: Network, layers: list[str], model: ModelRecipe, recipe: R
     extent = ""
     if EVERY_LAYER in layers:
         extent = "and single layers in FP32 do not mend that"
-    elif model is recipe.reid or "layer-device-precision" in model.passed_through:
+    elif model is recipe.reid:
         extent = "and this model's config cannot name the layers that need FP32"
     elif recipe.release.takes_layer_precision_as_hint and not model.options.precision:
         extent = "and nvinfer's own build would ignore single layers; --precision fp16 tries them"

@@ -15,6 +15,7 @@ from dsgen.engine.backend import Backend, belongs_to, find_backend
 from dsgen.engine.building import NoGpu, build_engine, is_up_to_date
 from dsgen.engine.calibration import check_calibration
 from dsgen.engine.fp16_check import TEST_NAME, stored_test
+from dsgen.engine.from_config import build_job
 from dsgen.engine.preflight import preflight
 from dsgen.engine.request import BuildRequest
 from dsgen.errors import DsgenError, concerning
@@ -78,7 +79,6 @@ def write_model(plan: Plan, prepared: PreparedModel, out: Publication, builds: B
 
     generated = network.spec.postprocessing.generated
     to_compile = [LIBRARY] if generated else []
-    request = plan.build_request(folder)
     texts = {
         plan.config_name: render_infer_config(plan),
         LABELS_NAME: render_labels(network.spec),
@@ -88,6 +88,8 @@ def write_model(plan: Plan, prepared: PreparedModel, out: Publication, builds: B
     with concerning(prepared.info.path):
         source = Source(folder / plan.config_name, texts[plan.config_name])
         config = infer_config(parse(source, plan.release), plan.release, {})
+        # As `dsgen build` would ask, but a library on this machine must not change the files.
+        request = replace(job.request, plugins=()) if (job := build_job(config)) else None
         if test := stored_test(config, request, out.folder / plan.folder) if request else "":
             out.write(plan.folder, TEST_NAME, test)
     script = render_build_script(folder, request, to_compile, bool(test))

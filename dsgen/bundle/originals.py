@@ -8,6 +8,7 @@ from pathlib import Path
 from dsgen.bundle.produce import Prepared, produce
 from dsgen.bundle.publication import Publication
 from dsgen.bundle.report import Generated
+from dsgen.deepstream.kinds import RECIPE_NAME
 from dsgen.disk.files import path_from, resolved
 from dsgen.errors import DsgenError, concerning, near_match
 from dsgen.frameworks.weights import Weights
@@ -18,7 +19,7 @@ from dsgen.options import ModelOptions, option_text, typed_path
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.read import read_recipe
 from dsgen.recipe.text import Tree
-from dsgen.recipe.values import ORIGINALS, RECIPE_NAME, Recipe, folder_name, safe_name
+from dsgen.recipe.values import ORIGINALS, Recipe, folder_name, safe_name
 from dsgen.sidecars.side_files import OWN_LABEL_ENDINGS, read_side_files
 
 _FOR_EVERY_MODEL = ("gpu", "precision")

@@ -12,6 +12,7 @@ from dsgen.bundle.privacy import NEVER_SAVED, complete_ignore_files, fill_in, is
 from dsgen.bundle.report import Bundle, Generated
 from dsgen.bundle.vouching import names_own_files, vouch_for
 from dsgen.deepstream.engine_names import EngineName
+from dsgen.deepstream.kinds import RECIPE_NAME
 from dsgen.deepstream.reader import MAX_CONFIG_BYTES
 from dsgen.disk.files import sha256
 from dsgen.disk.folders import Draft, drafting, finish_interrupted
@@ -28,7 +29,6 @@ from dsgen.plan.pipeline import Pipeline
 from dsgen.progress import Progress
 from dsgen.recipe.fill_secrets import ENV_NAME, MARK, RECORD_NAME, SUFFIX, read
 from dsgen.recipe.secrets import Secrets
-from dsgen.recipe.values import RECIPE_NAME
 from dsgen.render.parser import LIBRARY, SOURCE
 from dsgen.validation.run import check_paths
 from dsgen.version import __version__

@@ -13,6 +13,7 @@ PluginKind = Literal["inferserver", "preprocess", "analytics", "tracker", "conve
 """`element` is a lone `[tracker]` group, which a program reads and hands to the element."""
 Kind = Literal["nvinfer", "app", "program", "unchecked"] | PluginKind
 
+RECIPE_NAME = "dsgen.ini"
 C_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp")
 PROGRAM_SUFFIXES = (".py", ".sh", ".bash", *C_SUFFIXES)
 CONFIG_SUFFIXES = (".txt", ".yml", ".yaml", ".cfg", ".conf", ".config", ".ini", ".pbtxt")

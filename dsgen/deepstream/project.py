@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, cast
 
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.keys import ELEMENT_PROPERTIES, KEYS
@@ -18,7 +18,7 @@ from dsgen.deepstream.kinds import (
     kind_when_found,
 )
 from dsgen.deepstream.paths import exists, resolve
-from dsgen.deepstream.reader import Instance, Reader, as_written, parse
+from dsgen.deepstream.reader import NamedFile, Reader, System, as_written, parse
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import Place, Source
 from dsgen.deepstream.syntax.settings import Setting
@@ -45,49 +45,13 @@ _PARENTS_TRIED = 3
 _MAX_LISTED = 20_000
 
 
-class NamedFile(NamedTuple):
-    """A file that a program gives an element."""
-
-    at: Place
-    path: Path
-    is_sure: bool
-    """That the program uses this very path."""
-    namesake: Path | None
-
-
-class System(NamedTuple):
-    """An application or a program with all that it loads, or one config on its own."""
-
-    source: Source
-    release: Release
-    app: "AppConfig | None" = None
-    instances: Sequence[Instance] = ()
-    plugins: "Sequence[Plugin]" = ()
-    topology: Topology | None = None
-    files: Sequence[NamedFile] = ()
-
-    @property
-    def sources(self) -> set[Source]:
-        configs = (instance.own.source for instance in self.instances)
-        return {self.source, *configs, *(plugin.source for plugin in self.plugins)}
-
-
 Reading = Callable[[Release], System]
 """A system as a release would read it."""
 
 
-def read_project(
-    reader: Reader, paths: Sequence[Path], followed: dict[Path, list[Topology]], progress: Progress
-) -> list[tuple[System, Reading]]:
-    """A config that an application or a program loads is not also taken on its own.
+class Project:
+    """`followed` keeps each program's pipelines for a later run, since following it is slow."""
 
-    `followed` keeps each program's pipelines for a later call, since following it is slow.
-    """
-    readings = _Project(reader, paths, followed).readings(progress)
-    return [(read(reader.release_for(source.folder)), read) for source, read in readings]
-
-
-class _Project:
     def __init__(
         self, reader: Reader, paths: Sequence[Path], followed: dict[Path, list[Topology]]
     ) -> None:
@@ -95,10 +59,13 @@ class _Project:
         self._found = reader.found(paths, CONFIG_SUFFIXES + PROGRAM_SUFFIXES)
         self._loaded: set[Path] = set()
 
-    def readings(self, progress: Progress) -> Iterator[tuple[Source, Reading]]:
-        """Each must be read before the next is asked for, to show which configs are loaded."""
-        yield from ((s, partial(self._app, s)) for s, kind in self._found if kind == "app")
-        yield from ((t.source, partial(self._program, t)) for t in self._pipelines(progress))
+    def readings(self, progress: Progress) -> Iterator[Reading]:
+        """A config that an application or a program loads is not also taken on its own.
+
+        Each must be read before the next is asked for, to show which configs are loaded.
+        """
+        yield from (partial(self._app, source) for source, kind in self._found if kind == "app")
+        yield from (partial(self._program, topology) for topology in self._pipelines(progress))
         for source, kind in self._found:
             if source.real_path in self._loaded or kind == "app" or kind == "program":
                 continue
@@ -111,7 +78,7 @@ class _Project:
                 message = "this seems to be a template, since it has `${...}` and nothing loads it"
                 self._reader.findings.append(source.top.note("DS003", message, "fill it in first"))
             else:
-                yield source, partial(self._alone, source, kind)
+                yield partial(self._alone, source, kind)
 
     def _alone(self, source: Source, kind: Kind, release: Release) -> System:
         if kind == "nvinfer":
@@ -122,12 +89,13 @@ class _Project:
     def _app(self, source: Source, release: Release) -> System:
         from dsgen.deepstream.app.topology import app_topology
 
-        app, instances = self._reader.app(source, release)
+        system = self._reader.app(source, release)
+        app = cast("AppConfig", system.app)
         topology, plugins = app_topology(app), []
         by_place = {element.at: element for element in topology.elements}
         kept = [
             instance._replace(element=by_place[instance.gie.group.at])
-            for instance in instances
+            for instance in system.instances
             if instance.gie
             and self._is_of("nvinfer", instance.own.source, instance.gie.at("config-file"))
         ]
@@ -138,7 +106,7 @@ class _Project:
                 path = resolve(source.folder, text, app.path_map)
                 if named := self._config_at(path, kind, at):
                     plugins.append(self._plugin(kind, named, app.release, element, source.folder))
-        return System(source, app.release, app, kept, plugins, topology)
+        return system._replace(instances=kept, plugins=plugins, topology=topology)
 
     def _pipelines(self, progress: Progress) -> Iterator[Topology]:
         """A Python module is followed from the scripts that import it, where there are any."""

@@ -1,7 +1,7 @@
 """From the paths that a user gives to configs, each as the nvinfer that reads it will see it."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,14 +18,15 @@ from dsgen.deepstream.kinds import (
 )
 from dsgen.deepstream.paths import PathMap, exists, is_file
 from dsgen.deepstream.releases import Release
-from dsgen.deepstream.syntax.document import Document, Source, has_error
+from dsgen.deepstream.syntax.document import Document, Place, Source, has_error
 from dsgen.deepstream.syntax.keyfile import parse_keyfile
 from dsgen.errors import DsgenError
 from dsgen.findings import Finding
 
 if TYPE_CHECKING:
     from dsgen.deepstream.app.config import AppConfig, Section
-    from dsgen.deepstream.topology import Element
+    from dsgen.deepstream.plugins.config import Plugin
+    from dsgen.deepstream.topology import Element, Topology
 
 MAX_CONFIG_BYTES = 1 << 20
 
@@ -45,11 +46,31 @@ class Instance(NamedTuple):
     """Keys that a program sets to what only a run would show."""
 
 
-class Setup(NamedTuple):
-    """A deepstream-app config with the nvinfer configs that it names, or one of those alone."""
+class NamedFile(NamedTuple):
+    """A file that a program gives an element."""
 
-    app: "AppConfig | None"
-    instances: tuple[Instance, ...]
+    at: Place
+    path: Path
+    is_sure: bool
+    """That the program uses this very path."""
+    namesake: Path | None
+
+
+class System(NamedTuple):
+    """An application or a program with all that it loads, or one config on its own."""
+
+    source: Source
+    release: Release
+    app: "AppConfig | None" = None
+    instances: Sequence[Instance] = ()
+    plugins: "Sequence[Plugin]" = ()
+    topology: "Topology | None" = None
+    files: Sequence[NamedFile] = ()
+
+    @property
+    def sources(self) -> set[Source]:
+        configs = (instance.own.source for instance in self.instances)
+        return {self.source, *configs, *(plugin.source for plugin in self.plugins)}
 
 
 class Reader:
@@ -58,25 +79,19 @@ class Reader:
     `drafts` stand in for the text of files, by their real paths.
     """
 
-    def __init__(
-        self,
-        release_for: Callable[[Path], Release],
-        path_map: PathMap | None = None,
-        drafts: Mapping[Path, str] | None = None,
-    ) -> None:
+    def __init__(self, path_map: PathMap, drafts: Mapping[Path, str] | None = None) -> None:
         self.findings: list[Finding] = []
         self.sources: dict[Path, Source] = {}
-        self.release_for = release_for
-        self.path_map = path_map or {}
+        self.path_map = path_map
         self._drafts = drafts or {}
 
-    def setups(self, path: Path) -> list[Setup]:
-        """A config that one of the applications names is not also taken on its own."""
-        found, release = self.found([path], CONFIG_SUFFIXES), self.release_for(path)
-        apps = [Setup(*self.app(source, release)) for source, kind in found if kind == "app"]
+    def setups(self, path: Path, release: Release) -> list[System]:
+        """Applications and nvinfer configs alone. One that an application names counts once."""
+        found = self.found([path], CONFIG_SUFFIXES)
+        apps = [self.app(source, release) for source, kind in found if kind == "app"]
         taken = {part.own.source.real_path for setup in apps for part in setup.instances}
         alone = [s for s, kind in found if kind == "nvinfer" and s.real_path not in taken]
-        return apps + [Setup(None, (self.instance(source, release),)) for source in alone]
+        return apps + [System(s, release, None, [self.instance(s, release)]) for s in alone]
 
     def found(self, paths: Iterable[Path], suffixes: tuple[str, ...]) -> list[tuple[Source, Kind]]:
         """The files that are named, and those of a known kind in the folders."""
@@ -98,7 +113,7 @@ class Reader:
         source = self._read(path, found=True) if is_readable else None
         return source if source and len(source.text) <= MAX_CONFIG_BYTES else None
 
-    def app(self, source: Source, release: Release) -> "tuple[AppConfig, tuple[Instance, ...]]":
+    def app(self, source: Source, release: Release) -> System:
         # Late, like PyYAML: checking one nvinfer config is mostly start-up time.
         from dsgen.deepstream.app.config import app_config
         from dsgen.deepstream.app.keys import MAX_SECONDARIES
@@ -116,7 +131,7 @@ class Reader:
                 alone = self.instance(named, release)
                 config = alone.own.overridden(app.overrides(gie))
                 instances.append(alone._replace(config=config, app=app, gie=gie))
-        return app, tuple(instances)
+        return System(source, release, app, instances)
 
     def follow(self, path: Path | None) -> Source | None:
         """That the file is missing is for the rules to say, at the key that names it."""
@@ -207,8 +222,8 @@ def small_text(path: Path) -> str:
 
 def read_configs(path: Path, release: Release) -> list[Instance]:
     """Every nvinfer that a config or a folder describes. Refuses what DeepStream would refuse."""
-    reader = Reader(lambda _: release)
-    setups = reader.setups(path)
+    reader = Reader({})
+    setups = reader.setups(path, release)
     instances = [instance for setup in setups for instance in setup.instances]
     findings = [*reader.findings, *(f for s in setups if s.app for f in s.app.findings)]
     for finding in [*findings, *(f for instance in instances for f in instance.own.findings)]:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from dsgen.decision import Decision
 from dsgen.deepstream.dockerfiles import release_of_image
-from dsgen.deepstream.project import System
-from dsgen.deepstream.reader import Setup
+from dsgen.deepstream.reader import System
 from dsgen.deepstream.releases import INSTALL_LINK, RELEASES, Release, choose_release, dotted
 
 _FOLDER = re.compile(rf"{INSTALL_LINK}-([0-9]+\.[0-9]+)")
@@ -51,15 +50,14 @@ class Chooser:
         return ReleaseChoice(replace(first, is_close=len(possible) > 1), possible)
 
 
-def versions_in_paths(setups: Iterable[Setup | System]) -> set[str]:
+def versions_in_paths(setups: Iterable[System]) -> set[str]:
     """Comments and disabled groups often keep the paths of a release that is long gone."""
     versions: set[str] = set()
     for setup in setups:
-        documents, texts = [instance.document for instance in setup.instances], []
-        if isinstance(setup, System):
-            documents += [plugin.document for plugin in setup.plugins]
-            elements = setup.topology.elements if setup.topology else ()
-            texts += [str(a.value) for e in elements for own in e.properties.values() for a in own]
+        documents = [instance.document for instance in setup.instances]
+        documents += [plugin.document for plugin in setup.plugins]
+        elements = setup.topology.elements if setup.topology else ()
+        texts = [str(a.value) for e in elements for own in e.properties.values() for a in own]
         groups = [section.group for section in setup.app.sections.values()] if setup.app else []
         for group in groups + [g for document in documents for g in document.groups.values()]:
             if not group.is_off:

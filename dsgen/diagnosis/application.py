@@ -8,7 +8,7 @@ from statistics import median
 from typing import Any
 
 from dsgen.deepstream.app.config import AppConfig, Section
-from dsgen.deepstream.app.keys import PRIMARY, SECONDARY, key_in_group
+from dsgen.deepstream.app.keys import PRIMARY, SECONDARY, app_key
 from dsgen.deepstream.paths import resolve
 from dsgen.deepstream.vocabulary import SinkType, SourceType
 from dsgen.engine.child import follow
@@ -118,7 +118,7 @@ def _entries(app: AppConfig, section: Section) -> Iterator[KeyLine]:
         return str(resolve(app.source.folder, text, app.path_map))
 
     for name in section.settings:
-        key = key_in_group(section.kind or "", name)
+        key = app_key(section.kind or "", name)
         value: Any = _FORCED.get(name, section.value(name))
         if key is None or value is None:
             continue

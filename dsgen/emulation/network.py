@@ -12,6 +12,7 @@ from dsgen.graph.builder import Array
 from dsgen.graph.runtime import CannotRun, Session
 from dsgen.model.graph import Graph
 from dsgen.options import MAX_BATCH, MAX_SIDE
+from dsgen.shapes import fits, size_text
 
 Outputs = Mapping[str, Array]
 """One frame's tensors, without the batch axis, in the model's order."""
@@ -45,8 +46,8 @@ def _network_size(graph: Graph, config: InferConfig) -> tuple[int, int]:
             f"it takes the input, {image}, to have {channels} channels, "
             f"and `model-color-format` is {config.color_format.name}"
         )
-    if any(dim not in (None, size) for dim, size in zip(image.shape[1:], fed, strict=True)):
-        raise _refusal(f"it would feed {'x'.join(map(str, fed))} to the input, {image}")
+    if not fits(image.shape[1:], fed):
+        raise _refusal(f"it would feed {size_text(fed)} to the input, {image}")
     if max(height, width) > MAX_SIDE or (image.shape[0] or 1) > MAX_BATCH:
         raise _refusal(f"the input is past the limits of {MAX_SIDE} a side, {MAX_BATCH} a batch")
     # Up to 6.3 nvinfer's builder turns the input into float32.

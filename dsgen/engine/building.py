@@ -18,8 +18,8 @@ from dsgen.errors import DsgenError, concerning
 from dsgen.manifest import EngineRecord
 from dsgen.model.engine_file.read import read_engine
 from dsgen.model.info import ModelInfo
-from dsgen.model.onnx.constants import external_files
-from dsgen.model.onnx.read import read_graph
+from dsgen.model.onnx.constants import weights_of
+from dsgen.model.onnx.read import read_graph, read_onnx
 from dsgen.progress import Progress, silent
 
 _PHASES = (
@@ -102,7 +102,7 @@ def is_up_to_date(
 
 def _fingerprint(request: BuildRequest, tensorrt: Version) -> tuple[str, dict[str, Any]]:
     """The model's hash, and all else that decides the engine, as JSON gives it back."""
-    extra = external_files(iter(read_graph(request.onnx).constants.values()), request.onnx)
+    extra = weights_of(read_onnx(request.onnx))
     extra += filter(None, (request.calibration, *request.plugins))
     settings = {
         "inputs": {name: list(shape) for name, shape in request.inputs.items()},

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.disk.files import sha256
@@ -20,8 +21,9 @@ from dsgen.engine.running import run_engine
 from dsgen.engine.verdict import first_error
 from dsgen.errors import DsgenError
 from dsgen.graph.dependence import image_dependent
-from dsgen.model.onnx.constants import external_files
-from dsgen.model.onnx.read import read_graph
+from dsgen.model.graph import Graph
+from dsgen.model.onnx.constants import weights_of
+from dsgen.model.onnx.read import read_graph, read_onnx
 
 TEST_NAME = "test_outputs.json"
 _INPUT_KEYS = ("network-input-order", "model-color-format", "offsets", "net-scale-factor")
@@ -43,11 +45,12 @@ def stored_test(config: InferConfig, request: BuildRequest, folder: Path) -> str
 
     The one in `folder` stays while it fits, since another CPU gives other last digits.
     """
-    graph = read_graph(request.onnx)
+    info = read_onnx(request.onnx)
+    graph = cast(Graph, info.graph)
     is_packed = any(re.search(r"^int8|\d$", form) for form in request.output_formats.values())
     if request.calibration or is_packed or len(graph.inputs) != 1:
         return ""
-    files = request.onnx, *external_files(iter(graph.constants.values()), request.onnx)
+    files = request.onnx, *weights_of(info)
     facts = [*map(sha256, files), dict(request.inputs), *(config[key] for key in _INPUT_KEYS)]
     key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
     with suppress(OSError, ValueError, LookupError, TypeError, zlib.error):

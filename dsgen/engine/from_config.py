@@ -9,23 +9,14 @@ from typing import cast
 
 from dsgen.deepstream.engine_names import EngineName, built_precision
 from dsgen.deepstream.infer.config import InferConfig
+from dsgen.deepstream.infer.keys import BUILD_LISTS, OUTPUT_TYPES
 from dsgen.deepstream.vocabulary import NetworkMode
-from dsgen.engine.request import OUTPUT_TYPES, BuildPrecision, BuildRequest
+from dsgen.engine.request import BuildPrecision, BuildRequest
 from dsgen.errors import DsgenError, concerning
 from dsgen.model.graph import Graph
 from dsgen.model.onnx.read import check_input_size, read_graph
 from dsgen.model.tensors import TensorInfo
-
-_ITEMS = {
-    "output-io-formats": (
-        "name:type:format",
-        re.compile(r"(.+):(fp32|fp16|int32|int8):(chw|chw2|chw4|hwc8|chw16|chw32)"),
-    ),
-    "layer-device-precision": (
-        "layer:precision:device",
-        re.compile(r"(.+):(fp32|fp16|int8):(gpu|dla)"),
-    ),
-}
+from dsgen.shapes import fits, size_text
 
 
 @dataclass(frozen=True)
@@ -81,10 +72,10 @@ def build_job(config: InferConfig) -> BuildJob | None:
 
 def _items(config: InferConfig, key: str) -> dict[str, tuple[str, str]]:
     """As in nvinfer, the first item for a name counts."""
-    form, pattern = _ITEMS[key]
+    form, ending = BUILD_LISTS[key]
     items: dict[str, tuple[str, str]] = {}
     for item in config[key] or ():
-        if not (found := pattern.fullmatch(item.rstrip())):
+        if not (found := re.fullmatch(f"(.+):{ending}", item.rstrip())):
             raise DsgenError(
                 f"nvinfer refuses {item!r} in `{key}`",
                 f"write `{form}`; `dsgen validate` lists the values",
@@ -118,11 +109,9 @@ def _input_shapes(config: InferConfig, graph: Graph) -> Iterator[tuple[str, tupl
     for index, tensor in enumerate(graph.inputs):
         declared = (tensor.shape or ())[1:]
         wanted = config.input_dims if index == 0 and config.input_dims else declared
-        if len(wanted) != len(declared) or any(
-            dim not in (None, size) for dim, size in zip(declared, wanted, strict=True)
-        ):
+        if not fits(declared, wanted):
             raise DsgenError(
-                f"`infer-dims` asks for {'x'.join(map(str, wanted))}, but the input is {tensor}",
+                f"`infer-dims` asks for {size_text(wanted)}, but the input is {tensor}",
                 "correct `infer-dims`; an NHWC model also needs `network-input-order=1`",
             )
         if tensor.shape is None or None in wanted:

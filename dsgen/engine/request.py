@@ -10,8 +10,6 @@ from dsgen.errors import DsgenError
 from dsgen.model.info import ShapeRange
 
 BuildPrecision = Literal["fp16", "fp32", "int8", "best"]
-OUTPUT_TYPES = {"fp32": "float32", "fp16": "float16", "int8": "int8", "int32": "int32"}
-"""TensorRT's words for the types that an output can be given, with numpy's."""
 
 
 class CannotBuildHere(DsgenError):

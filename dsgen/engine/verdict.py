@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from dsgen.engine.request import OUTPUT_TYPES, BuildRequest
+from dsgen.deepstream.infer.keys import OUTPUT_TYPES
+from dsgen.engine.request import BuildRequest
 from dsgen.model.info import ModelInfo, ShapeRange
 from dsgen.model.tensors import Shape, shape_text
 

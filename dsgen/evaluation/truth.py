@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.emulation.pictures import files_under
-from dsgen.errors import DsgenError
+from dsgen.errors import DsgenError, a_few
 from dsgen.evaluation.collection import (
     PICTURE_FOLDERS,
     Collection,
@@ -161,5 +161,4 @@ def _by_number(theirs: Mapping[str, int | None], count: int) -> dict[str, int]:
 
 
 def _some(names: Iterable[str]) -> str:
-    listed = sorted(names)
-    return ", ".join(listed[:5] + ["..."] * (len(listed) > 5))
+    return a_few(sorted(names), 5)

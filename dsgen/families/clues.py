@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dsgen.decoding.meanings import Boxes, Columns, Grid, Level, Output, plain_grids
 from dsgen.deepstream.releases import Release
+from dsgen.errors import a_few
 from dsgen.families.match import Match, Measurement
 from dsgen.model.graph import Graph, Node
 from dsgen.model.ops import KEEPS_VALUES, WEIGHTED
@@ -112,8 +113,7 @@ class Clues:
 
     @property
     def outputs_text(self) -> str:
-        texts = [f"{output.name} {shape_text(output.shape)}" for output in self.outputs]
-        return ", ".join(texts[:4] + ["..."] * (len(texts) > 4))
+        return a_few([f"{output.name} {shape_text(output.shape)}" for output in self.outputs], 4)
 
     def of_rank(self, rank: int) -> list[Output]:
         return [output for output in self.outputs if len(output.shape) == rank]

@@ -30,6 +30,7 @@ from dsgen.model.quantisation import unbuildable
 from dsgen.model.tensors import TYPE_CODES, Dims, Shape, TensorInfo, filled
 from dsgen.options import Layout
 from dsgen.progress import Progress
+from dsgen.shapes import fits
 
 _TRIAL_SIDES = (224, 256, 320, 640, 512, 384, 128, 112, 96, 64, 32, 28)
 _CPU_LAYOUTS = ("com.microsoft.nchwc", "com.ms.internal.nhwc")
@@ -92,7 +93,7 @@ def rewrite_graph(graph: Graph, target: Target, progress: Progress) -> Rewrite:
 def _at_wanted_size(graph: Graph, target: Target) -> Graph:
     """A declared size may be a placeholder, which the graph itself does not hold to."""
     (image,) = (tensor for tensor in graph.inputs if tensor.name == target.image.name)
-    if all(own in (None, dim) for own, dim in zip(image.shape or (), target.shape, strict=True)):
+    if fits(image.shape or (), target.shape):
         return graph
     inputs = tuple(target.image if tensor is image else tensor for tensor in graph.inputs)
     resized = replace(graph, inputs=inputs)

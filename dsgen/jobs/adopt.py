@@ -11,13 +11,13 @@ from dsgen.bundle.originals import write_project
 from dsgen.bundle.publication import publishing
 from dsgen.bundle.report import Generated
 from dsgen.decision import Decision
+from dsgen.deepstream.kinds import RECIPE_NAME
 from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError, concerning
 from dsgen.findings import missing_file_of
 from dsgen.options import EngineMode, StrPath
 from dsgen.progress import Progress, silent
 from dsgen.recipe.text import render_whole_recipe
-from dsgen.recipe.values import RECIPE_NAME
 from dsgen.validation.subject import shown
 
 
@@ -59,7 +59,7 @@ def adopt(
             raise DsgenError("this is a project already", help)
     mounts = mounts_for(path, mapping)
     setup, release = read_original(path, deepstream, mounts | mapping)
-    top = setup.app.source if setup.app else setup.instances[0].config.source
+    top = setup.source
     configs = [top.real_path, *(instance.config.source.real_path for instance in setup.instances)]
     if any(file.is_relative_to(resolved(folder)) for file in configs):
         raise DsgenError("the set-up itself is in this folder", "name another", folder)

@@ -10,6 +10,7 @@ from dsgen.bundle.produce import produce
 from dsgen.bundle.publication import publishing
 from dsgen.bundle.report import Generated
 from dsgen.bundle.settings import Flags
+from dsgen.deepstream.kinds import RECIPE_NAME
 from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError, concerning
 from dsgen.frameworks.reference import SECONDS, Reference
@@ -21,7 +22,7 @@ from dsgen.recipe.document import read_lines
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.read import read_recipe
 from dsgen.recipe.sources import anchored
-from dsgen.recipe.values import RECIPE_NAME, safe_name
+from dsgen.recipe.values import safe_name
 
 
 def generate(

@@ -1,17 +1,16 @@
 """The plan for one model: batch, size, precision, classes and file names, decided once."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from dsgen.decision import Decision
 from dsgen.deepstream.engine_names import EngineName, built_precision
 from dsgen.deepstream.releases import RELEASES, Release
-from dsgen.engine.request import BuildRequest
-from dsgen.errors import DsgenError
+from dsgen.errors import DsgenError, a_few
 from dsgen.options import ModelOptions, Precision
 from dsgen.plan.engine_fit import check_engine_batch
 from dsgen.plan.gie import Gie
 from dsgen.plan.spec import Network
+from dsgen.shapes import size_text
 
 LABELS_NAME = "labels.txt"
 PICTURE_NAME = "test_picture.png"
@@ -68,7 +67,6 @@ class Plan(Gie):
         height, width = network.size.value
         numbers = spec.preprocessing.normalisation
         names = [name for head in spec.labels.value for name in head if name]
-        shown = ", ".join(names[:3] + ["..."] * (len(names) > 3))
         decisions = {
             "deepstream": self.deepstream.shown(f"DeepStream {self.release}"),
             "family": spec.family,
@@ -77,34 +75,15 @@ class Plan(Gie):
             "color": spec.preprocessing.color,
             "scale, mean, std": numbers.shown(str(numbers.value)),
             "resize": spec.preprocessing.resize,
-            **({"labels": spec.labels.shown(shown)} if names else {}),
+            **({"labels": spec.labels.shown(a_few(names, 3))} if names else {}),
             **spec.assumptions,
         }
         if network.tensor_dims:
             decisions["layout"] = network.layout.shown("tensor")
-            decisions["width, height"] = network.size.shown("x".join(map(str, network.tensor_dims)))
+            decisions["width, height"] = network.size.shown(size_text(network.tensor_dims))
             for name in ("color", "scale, mean, std", "resize"):
                 del decisions[name]
         return decisions if network.is_engine else {**decisions, "precision": self.precision}
-
-    def build_request(self, folder: Path) -> BuildRequest | None:
-        if self.onnx_name is None:
-            return None
-        precision, dla = self.precision.value, self.model.options.dla
-        return BuildRequest(
-            onnx=folder / self.onnx_name,
-            engine=folder / self.engine_name,
-            inputs={self.network.input_name: self.input_dims},
-            batch=self.batch,
-            # TensorRT 8 refuses Q/DQ nodes unless INT8 is on.
-            precision="int8" if self.network.quantised and precision == "fp16" else precision,
-            quantised=self.network.quantised,
-            gpu=self.gpu,
-            dla=dla,
-            calibration=folder / CALIBRATION_NAME if self.calibrated else None,
-            layer_precisions=dict.fromkeys(self.fp32_layers, "fp32"),
-            layer_devices={} if dla is None else dict.fromkeys(self.fp32_layers, "gpu"),
-        )
 
 
 def plan_model(network: Network, place: Gie) -> Plan:

@@ -9,6 +9,7 @@ from dsgen.plan.gie import SUFFIXES, Gie
 from dsgen.plan.model import Plan
 from dsgen.plan.tracker import Tracker
 from dsgen.recipe.values import Recipe
+from dsgen.shapes import size_text
 
 SOURCES_NAME = "sources.csv"
 LIBRARY_KEY, FUNCTION_KEY = "custom-lib-path", "custom-tensor-preparation-function"
@@ -68,7 +69,7 @@ class Pipeline(Recipe):
     def _about_tensors(self) -> Iterator[str]:
         for plan in self.fed_plans:
             if plan.network.tensor_dims and LIBRARY_KEY not in plan.model.preprocess_keys:
-                shape = "x".join(map(str, (plan.batch, *plan.input_dims)))
+                shape = size_text((plan.batch, *plan.input_dims))
                 where = "[[[preprocess]]] of the recipe" if plan.folder else preprocess_name(plan)
                 yield (
                     f"you must supply the library that fills the float32 tensor "

@@ -6,7 +6,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from statistics import fmean
 
 from dsgen.decision import Decision
 from dsgen.decoding.edges import Padding
@@ -45,7 +44,8 @@ class Normalisation:
     @property
     def factor(self) -> float:
         """nvinfer's one factor for all channels."""
-        return self.factors[0] if len(set(self.factors)) == 1 else fmean(self.factors)
+        factors = self.factors
+        return factors[0] if len(set(factors)) == 1 else math.fsum(factors) / len(factors)
 
     @property
     def channel_factors(self) -> tuple[float, ...] | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.keys import KEYS
+from dsgen.deepstream.kinds import RECIPE_NAME
 from dsgen.deepstream.syntax.document import Source
 from dsgen.deepstream.syntax.settings import Setting
 from dsgen.errors import DsgenError
@@ -17,7 +18,7 @@ from dsgen.plan.spec import Network
 from dsgen.plan.tracker import REID_BATCH, Tracker, choose_tracker, tracker_with
 from dsgen.recipe.areas import AnalyticsConfig
 from dsgen.recipe.problems import Problems
-from dsgen.recipe.values import RECIPE_NAME, Keys, ModelRecipe, Recipe
+from dsgen.recipe.values import Keys, ModelRecipe, Recipe
 
 _OBJECTS_PER_SOURCE, _FEWEST_OBJECTS, _MOST_OBJECTS = 4, 16, 64
 

@@ -19,6 +19,7 @@ from dsgen.model.tensors import Shape, TensorInfo
 from dsgen.options import Layout, ModelOptions
 from dsgen.plan.engine_fit import check_engine
 from dsgen.progress import Progress
+from dsgen.shapes import fits
 from dsgen.sidecars.contents import SideFiles
 from dsgen.sidecars.side_files import suggest_size
 
@@ -104,9 +105,7 @@ def _image(
     mix = measured.training.mix if measured and info.graph else ()
     channels = len(mix) or _channels(info.image, nchw, options)
     size = choose_size(nchw, options, suggested)
-    if info.engine and any(
-        own not in (None, d) for own, d in zip(nchw[2:], size.value, strict=True)
-    ):
+    if info.engine and not fits(nchw[2:], size.value):
         raise DsgenError(
             f"the engine's size is fixed at {nchw[3]}x{nchw[2]}",
             "leave out --width and --height, or give the ONNX file",

@@ -10,11 +10,11 @@ from dsgen.deepstream.app.keys import (
     PRIMARY,
     SECONDARY,
     SUCCESSORS,
-    AppKey,
     app_key,
     kind_of_group,
 )
 from dsgen.deepstream.infer.keys import KEYS
+from dsgen.deepstream.syntax.key import Key
 from dsgen.recipe.passthrough import KeyChecker, as_deepstream_spells, folded
 from dsgen.recipe.sources import VideoSource, numbers_of
 
@@ -110,15 +110,15 @@ class AppChecker(KeyChecker):
                 continue
             if name == "source-id" or (name == "sub-batches" and ":" not in text):
                 text = re.sub(r"[^,;\s]+", lambda word: _number(word[0], sources), text)
-            value = as_deepstream_spells(known.key, text)
+            value = as_deepstream_spells(known, text)
             if reason := owner_of(group, name):
                 self.problems.add_owned(section, typed, reason)
             elif fault := self._fault(kind, known, value):
                 self.problems.add(section, typed, fault)
             elif name in checked:
                 self.problems.add(section, typed, f"`{name}` is already there")
-            elif known.key.kind in ("path", "paths"):
-                parts = value.split(";") if known.key.kind == "paths" else [value]
+            elif known.kind in ("path", "paths"):
+                parts = value.split(";") if known.kind == "paths" else [value]
                 is_folder = name.endswith("-dir")
                 paths = (self.files.checked(part, section, typed, is_folder) for part in parts)
                 checked[name] = ";".join(paths)
@@ -150,14 +150,14 @@ class AppChecker(KeyChecker):
         else:
             self.problems.add_unknown(section, typed, "key", name, list(APP_KEYS[kind]))
 
-    def _fault(self, kind: str, known: AppKey, value: str) -> str | None:
-        name = known.key.name
+    def _fault(self, kind: str, known: Key, value: str) -> str | None:
+        name = known.name
         if unread := self._unread(known, "key"):
             successor = SUCCESSORS.get((kind, name))
             return unread + (f"; use `{successor}`" if successor else "")
-        if fault := self.fault_of(known.key, value):
+        if fault := self.fault_of(known, value):
             return fault
-        if known.key.kind == "int":
+        if known.kind == "int":
             choices = _CHOICES.get((kind, name))
             if choices and int(value) not in choices:
                 return f"`{name}` must be {choices[0]} to {choices[-1]}"
@@ -165,7 +165,7 @@ class AppChecker(KeyChecker):
                 return f"`{name}` cannot be {value}"
         return None
 
-    def _unread(self, known: AppKey, what: str) -> str | None:
+    def _unread(self, known: Key, what: str) -> str | None:
         if not known.unknown_in(self.release, yaml=self.yaml):
             return None
         if known.unknown_in(self.release, yaml=not self.yaml):

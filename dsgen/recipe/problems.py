@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from dsgen.errors import DsgenError, near_match
+from dsgen.errors import DsgenError, a_few, near_match
 from dsgen.recipe.spec import MODEL_KEYS
 
 
@@ -49,8 +49,7 @@ class Problems:
         self, section: Sequence[str], key: str, what: str, word: str, known: Sequence[str]
     ) -> None:
         near = near_match(word, known)
-        listed = ", ".join([*known[:12], *["..."] * (len(known) > 12)])
-        hint = f"did you mean `{near}`?" if near else f"known: {listed or 'none'}"
+        hint = f"did you mean `{near}`?" if near else f"known: {a_few(known, 12) or 'none'}"
         self.add(section, key, f"unknown {what}; {hint}")
 
     def add_owned(self, section: Sequence[str], key: str, reason: str) -> None:

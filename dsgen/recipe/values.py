@@ -14,7 +14,6 @@ from dsgen.recipe.areas import AnalyticsConfig, Region
 from dsgen.recipe.broker import Broker
 from dsgen.recipe.sources import VideoSource
 
-RECIPE_NAME = "dsgen.ini"
 FORMAT = 1
 ORIGINALS = "originals"
 """The folder into which `dsgen init` copies the user's models."""

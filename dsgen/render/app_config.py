@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dsgen.deepstream.app.keys import GROUPS, PRIMARY, SECONDARY, kind_of_group, passes_class_ids
+from dsgen.deepstream.app.keys import APP_KEYS, PRIMARY, SECONDARY, kind_of_group, passes_class_ids
 from dsgen.deepstream.vocabulary import SinkType
 from dsgen.plan.gie import Gie
 from dsgen.plan.model import Plan
@@ -70,7 +70,7 @@ def broker_group(pipeline: Pipeline) -> str:
 
 def _element(pipeline: Pipeline, name: str, *more: KeyLine) -> KeyGroup:
     common = entries(enable=1, gpu_id=pipeline.primary.gpu)
-    known = GROUPS[kind_of_group(name) or ""]
+    known = APP_KEYS[kind_of_group(name) or ""]
     return KeyGroup(name, [*(entry for entry in common if entry.key in known), *more])
 
 

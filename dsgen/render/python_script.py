@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dsgen.deepstream.app.keys import GROUPS, PRIMARY, SECONDARY, kind_of_group
+from dsgen.deepstream.app.keys import APP_KEYS, PRIMARY, SECONDARY, kind_of_group
 from dsgen.deepstream.vocabulary import SourceType
 from dsgen.plan.gie import Gie
 from dsgen.plan.model import Plan
@@ -70,7 +70,7 @@ def _properties(kind: str, keys: Mapping[str, Any], names: str) -> dict[str, Any
             return bool(int(keys[name]))
         if name == "ll-lib-file" and "/" not in keys[name]:
             return f"./{keys[name]}"  # dlopen looks for a bare name only in the system's folders
-        return int(keys[name]) if GROUPS[kind][name].kind == "int" else keys[name]
+        return int(keys[name]) if APP_KEYS[kind][name].kind == "int" else keys[name]
 
     return {name: typed(name) for name in names.split() if name in keys}
 

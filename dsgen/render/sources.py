@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dsgen.deepstream.app.keys import GROUPS
+from dsgen.deepstream.app.keys import APP_KEYS
 from dsgen.deepstream.vocabulary import SourceType
 from dsgen.errors import DsgenError
 from dsgen.plan.pipeline import SOURCES_NAME, Pipeline
@@ -36,7 +36,7 @@ def render_source_table(pipeline: Pipeline) -> str:
     ]
     columns = list(dict.fromkeys(key for row in rows for key in row))
     for key in columns:
-        is_text = GROUPS["source"][key].kind == "text" and key != "uri"
+        is_text = APP_KEYS["source"][key].kind == "text" and key != "uri"
         if is_text and not all(key in row and "," not in row[key] for row in rows):
             cause = f"with YAML configs, `{key}` must be set for every source, and hold no comma"
             raise DsgenError(cause, "set it in [app] [[source]], or use txt configs")
@@ -74,7 +74,7 @@ def _source_list(pipeline: Pipeline) -> list[KeyGroup]:
         list=";".join(pipeline.sources[i].uri for i in present) or None,
         sensor_id_list=names,
         sensor_name_list=names
-        if GROUPS["source-list"]["sensor-name-list"].known_in(pipeline.release)
+        if APP_KEYS["source-list"]["sensor-name-list"].known_in(pipeline.release)
         else None,
         max_batch_size=len(pipeline.sources),
         sgie_batch_size=pipeline.gies[1].batch if pipeline.gies[1:] else None,

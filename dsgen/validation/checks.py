@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dsgen.deepstream.project import System
+from dsgen.deepstream.reader import System
 from dsgen.deepstream.syntax.document import has_error
 from dsgen.findings import Finding
 from dsgen.validation.context import Context, platform_shown_by

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from dsgen.deepstream.project import System
+from dsgen.deepstream.reader import System
 from dsgen.validation.disk import Disk
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.releases import RELEASES, Release, Version, dotted
 from dsgen.deepstream.syntax.document import Place
 from dsgen.errors import DsgenError
+from dsgen.shapes import size_text
 
 if TYPE_CHECKING:
     from dsgen.model.info import ModelInfo
@@ -80,13 +81,3 @@ def _size_refusal(info: "ModelInfo", config: InferConfig) -> Refusal | None:
     if highs[-1:] in ((1,), (3,)) and not config["network-input-order"]:
         help += ", and set `network-input-order=1` for its channels-last input"
     return Refusal("DS506", config.at("infer-dims"), message, help)
-
-
-def size_text(dims: tuple[int | None, ...]) -> str:
-    return "x".join("?" if dim is None else str(dim) for dim in dims)
-
-
-def fits(shape: tuple[int | None, ...], dims: tuple[int, ...]) -> bool:
-    """A free dimension takes any size."""
-    pairs = zip(shape, dims, strict=False)
-    return len(shape) == len(dims) and all(own in (None, dim) for own, dim in pairs)

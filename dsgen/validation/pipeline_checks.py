@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from dsgen.deepstream.project import System
+from dsgen.deepstream.reader import System
 from dsgen.findings import Finding
 from dsgen.validation.context import Context
 from dsgen.validation.rules.plugins import analytics, converter, inferserver, preprocess, tracker

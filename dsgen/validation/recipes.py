@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from dsgen.deepstream.kinds import RECIPE_NAME
 from dsgen.deepstream.syntax.document import Source
 from dsgen.disk.files import sha256
 from dsgen.errors import DsgenError
@@ -16,7 +17,6 @@ from dsgen.recipe.document import read_lines, read_sections
 from dsgen.recipe.problems import Problems
 from dsgen.recipe.read import digest_of, read_recipe
 from dsgen.recipe.secrets import Secrets
-from dsgen.recipe.values import RECIPE_NAME
 
 
 def recipe_faults(path: Path) -> Iterator[Finding]:

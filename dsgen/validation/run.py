@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from dsgen.decision import Decision
-from dsgen.deepstream.kinds import is_program, is_recipe
-from dsgen.deepstream.project import Reading, System, read_project
-from dsgen.deepstream.reader import Reader
+from dsgen.deepstream.kinds import RECIPE_NAME, is_program, is_recipe
+from dsgen.deepstream.project import Project, Reading
+from dsgen.deepstream.reader import Reader, System
 from dsgen.deepstream.release_choice import Chooser, ReleaseChoice, versions_in_paths
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import Source, has_error
@@ -20,7 +20,6 @@ from dsgen.errors import DsgenError, concerning
 from dsgen.findings import Edit, Finding, edit_of
 from dsgen.frameworks.reference import Reference
 from dsgen.progress import Progress, counted, silent
-from dsgen.recipe.values import RECIPE_NAME
 from dsgen.validation.checks import check_system
 from dsgen.validation.context import Context, Platform
 from dsgen.validation.disk import Disk
@@ -102,9 +101,10 @@ class Validator:
     def _check(
         self, drafts: Mapping[Path, str], path_map: Mapping[Path, Path]
     ) -> tuple[Validation, Mapping[Path, Source]]:
-        reader = Reader(lambda _: self._chooser.default.value, path_map, drafts)
+        reader = Reader(path_map, drafts)
         self._progress("looking for configs and programs")
-        cases = list(self._cases(read_project(reader, self._paths, self._followed, self._progress)))
+        readings = Project(reader, self._paths, self._followed).readings(self._progress)
+        cases = list(self._cases([(read(self._chooser.default.value), read) for read in readings]))
         configs = {i.config.source.real_path for case in cases for i in case.system.instances}
         if self._reference and len(configs) != 1 and not has_error(reader.findings):
             cause = f"a reference is for one nvinfer config, and there are {len(configs)}"

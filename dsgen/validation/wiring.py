@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.plugins.config import Plugin
 from dsgen.deepstream.plugins.inferserver import as_nvinfer
-from dsgen.deepstream.project import CONFIG_PROPERTIES, System, imposed_by
+from dsgen.deepstream.project import CONFIG_PROPERTIES, imposed_by
+from dsgen.deepstream.reader import System
 from dsgen.deepstream.syntax.document import has_error
 from dsgen.deepstream.topology import GIES, Element, Topology
 from dsgen.deepstream.vocabulary import NetworkType

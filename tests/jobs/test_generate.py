@@ -149,8 +149,8 @@ def test_an_input_is_never_overwritten(cli, models):
 
 
 def test_a_bundle_that_fails_validation_is_not_written(models, monkeypatch):
-    monkeypatch.setattr("dsgen.plan.model.Plan.input_dims", (3, 32, 32))
-    with pytest.raises(dsgen.DsgenError, match=r"out/config_infer.txt:\d+: error.*infer-dims"):
+    monkeypatch.setattr("dsgen.render.infer_config._BILINEAR", 99)
+    with pytest.raises(dsgen.DsgenError, match=r"out/config_infer.txt:\d+: error.*scaling-filter"):
         dsgen.generate("colours.onnx", "out", engine="skip")
     assert not Path("out").exists()
 

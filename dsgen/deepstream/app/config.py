@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dsgen.deepstream.app.keys import (
-    GROUPS,
+    APP_KEYS,
     PRIMARY,
     SECONDARY,
     SKIPPED_UNLESS_ENABLED,
-    key_in_group,
+    app_key,
     kind_of_group,
 )
 from dsgen.deepstream.paths import PathMap, resolve
@@ -101,7 +101,7 @@ class AppConfig:
         """For every element whose own group does not set them."""
         application = self.sections.get("application")
         gpu = application.settings.get("global-gpu-id") if application else None
-        is_read = GROUPS["application"]["global-gpu-id"].known_in(self.release)
+        is_read = APP_KEYS["application"]["global-gpu-id"].known_in(self.release)
         return {"gpu-id": gpu} if gpu and gpu.value != -1 and is_read else {}
 
     def overrides(self, gie: Section) -> Settings:
@@ -153,7 +153,7 @@ def _section(kind: str | None, group: Group, release: Release, findings: list[Fi
     read = {
         entry.key: read_setting(key, entry, release)
         for entry in group.entries
-        if (key := key_in_group(kind, entry.key))
+        if (key := app_key(kind, entry.key))
     }
     enable = read.get("enable")
     is_off = enable.value == 0 if isinstance(enable, Setting) else not yaml
@@ -195,7 +195,7 @@ def _csv_row(names: list[str], at: Place) -> Settings | None:
     for name, cell in zip(names, cells, strict=False):
         if name == "uri":
             settings[name] = Setting(cell, at.about(name))
-        elif key_in_group("source", name):
+        elif app_key("source", name):
             number = leading_integer(cell)
             if number is None:
                 return None

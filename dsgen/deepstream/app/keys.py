@@ -2,68 +2,28 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import Any
 
-from dsgen.deepstream.releases import RELEASES, Release, Version
-from dsgen.deepstream.syntax.key import Key, Kind
+from dsgen.deepstream.releases import RELEASES
+from dsgen.deepstream.syntax.key import Key, Kind, Syntax
 
 PRIMARY = "primary-gie"
 SECONDARY = "secondary-gie"
 MAX_SECONDARIES = 16
 MAX_SOURCES = 1024
 _CLASS_LIST_CHARACTERS = 126
+_RGBA = "It holds red, green, blue and alpha."
 _READ = [release.version for release in RELEASES if release.version != (9, 0)]
 
-Syntax = Literal["txt", "yaml"]
 
-
-class AppKey(NamedTuple):
-    """A key's type, and which releases and which syntax read it."""
-
-    key: Key
-    removed_in: Version | None = None
-    only: Syntax | None = None
-    yaml_since: Version | None = None
-    """Set where YAML has had the key for another time than the key file."""
-
-    def removed_from(self, release: Release) -> bool:
-        return self.removed_in is not None and release.version >= self.removed_in
-
-    def known_in(self, release: Release, *, yaml: bool = False) -> bool:
-        """Whether the release is sure to read this key."""
-        is_old_enough = self.key.known_in(release) or bool(yaml and self.yaml_since)
-        return is_old_enough and not self.unknown_in(release, yaml=yaml)
-
-    def unknown_in(self, release: Release, *, yaml: bool = False) -> bool:
-        """Whether the release is sure not to."""
-        if yaml and self.yaml_since:
-            return release.version < self.yaml_since
-        in_other_syntax = self.only == ("txt" if yaml else "yaml")
-        return in_other_syntax or self.removed_from(release) or self.key.unknown_in(release)
-
-
-def _keys(
-    kind: Kind,
-    names: str,
-    only: Syntax | None = None,
-    *,
-    unsigned: bool = False,
-    removed_in: Version | None = None,
-    yaml_since: Version | None = None,
-) -> dict[str, AppKey]:
+def _keys(kind: Kind, names: str, only: Syntax | None = None, **facts: Any) -> dict[str, Key]:
     """`name@6.3` is a key that 6.3 was the first to read."""
     found = {}
     for name, _, first in (word.partition("@") for word in names.split()):
         since = tuple(map(int, first.split("."))) if first else ()
         before = max((version for version in _READ if version < since), default=())
-        key = Key(name, kind, since=since, absent_until=before, unsigned=unsigned)
-        found[name] = AppKey(key, removed_in, only, yaml_since)
+        found[name] = Key(name, kind, since=since, absent_until=before, only=only, **facts)
     return found
-
-
-def _colours(names: str) -> dict[str, AppKey]:
-    meaning = "It holds red, green, blue and alpha."
-    return {n: AppKey(Key(n, "floats", meaning, length=range(4, 5))) for n in names.split()}
 
 
 _ENABLE = _keys("int", "enable")
@@ -112,7 +72,7 @@ _CONVERTER = {
     **_keys("text", "msg-conv-embedding-filter@8.0", "txt"),
 }
 # The keys of 64 bits are "float" here: like those, they take nothing after the number.
-APP_KEYS: Mapping[str, Mapping[str, AppKey]] = {
+APP_KEYS: Mapping[str, Mapping[str, Key]] = {
     "application": {
         **_keys("int", "enable-perf-measurement perf-measurement-interval-sec global-gpu-id@6.4"),
         **_keys(
@@ -208,7 +168,9 @@ APP_KEYS: Mapping[str, Mapping[str, AppKey]] = {
         **_keys("int", "clock-x-offset clock-y-offset clock-text-size"),
         **_keys("flag", "display-text display-bbox display-mask"),
         **_keys("text", "font hw-blend-color-attr"),
-        **_colours("text-color text-bg-color clock-color"),
+        **_keys(
+            "floats", "text-color text-bg-color clock-color", meaning=_RGBA, length=range(4, 5)
+        ),
     },
     "tests": {**_keys("int", "file-loop"), **_keys("int", "pipeline-recreate-sec@6.0.1", "txt")},
     "segvisual": {**_ON_GPU, **_keys("int", "width height batch-size")},
@@ -258,7 +220,7 @@ APP_KEYS: Mapping[str, Mapping[str, AppKey]] = {
         **_keys("path", "onnx-model-path tokenizer-dir"),
     },
 }
-GROUP_SPANS: Mapping[str, AppKey] = {
+GROUP_SPANS: Mapping[str, Key] = {
     **_keys("text", " ".join(APP_KEYS)),
     **_keys("text", "pre-process@6.0 segvisual@6.3 replay@9.1"),
     **_keys("text", "dewarper", yaml_since=(7, 1)),
@@ -273,9 +235,6 @@ SUCCESSORS: Mapping[tuple[str, str], str] = {
 }
 """For a group's key that is removed or belongs to the other syntax, the one that does its job."""
 
-GROUPS: Mapping[str, Mapping[str, Key]] = {
-    kind: {name: known.key for name, known in keys.items()} for kind, keys in APP_KEYS.items()
-}
 NUMBERED = (SECONDARY, "secondary-pre-process", "source", "sink", "dewarper", "message-consumer")
 """Any group whose name starts so is taken for one of these."""
 SKIPPED_UNLESS_ENABLED = (PRIMARY, SECONDARY, "source", "sink")
@@ -283,8 +242,8 @@ SKIPPED_UNLESS_ENABLED = (PRIMARY, SECONDARY, "source", "sink")
 
 
 def kind_of_group(name: str) -> str | None:
-    """The entry of `GROUPS` for a group's name; None for one that deepstream-app passes over."""
-    return name if name in GROUPS else next(filter(name.startswith, NUMBERED), None)
+    """The entry of `APP_KEYS` for a group's name; None for one that deepstream-app passes over."""
+    return name if name in APP_KEYS else next(filter(name.startswith, NUMBERED), None)
 
 
 def passes_class_ids(class_ids: Iterable[int]) -> bool:
@@ -292,13 +251,8 @@ def passes_class_ids(class_ids: Iterable[int]) -> bool:
     return len(":".join(map(str, class_ids))) <= _CLASS_LIST_CHARACTERS
 
 
-def app_key(kind: str, name: str) -> AppKey | None:
+def app_key(kind: str, name: str) -> Key | None:
     """None for a key that no release reads in this kind of group."""
     if kind in (PRIMARY, SECONDARY) and re.match(r"bbox-(border|bg)-color([-+]?[0-9]|$)", name):
-        return AppKey(GROUPS["osd"]["text-color"]._replace(name=name))
+        return APP_KEYS["osd"]["text-color"]._replace(name=name)
     return APP_KEYS[kind].get(name)
-
-
-def key_in_group(kind: str, name: str) -> Key | None:
-    known = app_key(kind, name)
-    return known.key if known else None

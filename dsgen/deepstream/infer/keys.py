@@ -221,3 +221,13 @@ ELEMENT_PROPERTIES: Mapping[str, str] = {
     **{key: key for key in ("filter-out-class-ids", "output-tensor-meta", "output-instance-mask")},
 }
 """What a program may set on the element, and the key that each overrides."""
+BUILD_LISTS = {
+    "output-io-formats": (
+        "name:type:format",
+        "(fp32|fp16|int32|int8):(chw|chw2|chw4|hwc8|chw16|chw32)",
+    ),
+    "layer-device-precision": ("layer:precision:device", "(fp32|fp16|int8):(gpu|dla)"),
+}
+"""The form of each item, in words and as the pattern that follows its name."""
+OUTPUT_TYPES = {"fp32": "float32", "fp16": "float16", "int8": "int8", "int32": "int32"}
+"""TensorRT's words for the types that an output can be given, with numpy's."""

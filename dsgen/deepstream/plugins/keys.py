@@ -6,7 +6,7 @@ A name that ends in `*` stands for all that begin so.
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from dsgen.deepstream.app.keys import GROUPS
+from dsgen.deepstream.app.keys import APP_KEYS
 from dsgen.deepstream.kinds import PluginKind
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.key import Key, Kind
@@ -111,7 +111,7 @@ SCHEMAS: Mapping[PluginKind, Mapping[str, Schema]] = {
         )
         for name, switch in {"ReID": "reidType", "PoseEstimator": "poseEstimatorType"}.items()
     },
-    "element": {"tracker": Schema(GROUPS["tracker"], is_open=True)},
+    "element": {"tracker": Schema(APP_KEYS["tracker"], is_open=True)},
 }
 
 # nvinferserver's messages. A field is `name:type`; a type is a message, an enum or a letter for

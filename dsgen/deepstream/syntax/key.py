@@ -8,6 +8,7 @@ from dsgen.deepstream.syntax import values
 from dsgen.deepstream.syntax.values import BadValue
 
 Kind = Literal["int", "flag", "float", "text", "path", "ints", "floats", "texts", "paths"]
+Syntax = Literal["txt", "yaml"]
 Value = int | float | str | tuple[int, ...] | tuple[float, ...] | tuple[str, ...]
 
 
@@ -33,6 +34,10 @@ class Key(NamedTuple):
     """The last release that was seen not to. Those between were not read."""
     idle_from: Version | None = None
     """The release from which the key is still read, to no effect."""
+    removed_in: Version | None = None
+    only: Syntax | None = None
+    yaml_since: Version | None = None
+    """Set where YAML has had the key for another time than the key file."""
     replaced_by: str | None = None
     """The present name of an old key. YAML knows only the present names."""
     unsigned: bool = False
@@ -44,11 +49,19 @@ class Key(NamedTuple):
 
     def known_in(self, release: Release, *, yaml: bool = False) -> bool:
         """Whether the release is sure to read this key."""
-        return release.version >= self.since and not (yaml and self.replaced_by)
+        is_old_enough = release.version >= self.since or bool(yaml and self.yaml_since)
+        return is_old_enough and not self.unknown_in(release, yaml=yaml)
 
     def unknown_in(self, release: Release, *, yaml: bool = False) -> bool:
         """Whether the release is sure not to."""
-        return release.version <= self.absent_until or bool(yaml and self.replaced_by)
+        if yaml and self.yaml_since:
+            return release.version < self.yaml_since
+        only = "txt" if self.replaced_by else self.only
+        in_other_syntax = only == ("txt" if yaml else "yaml")
+        return in_other_syntax or self.removed_from(release) or release.version <= self.absent_until
+
+    def removed_from(self, release: Release) -> bool:
+        return self.removed_in is not None and release.version >= self.removed_in
 
     def idle_in(self, release: Release) -> bool:
         return self.idle_from is not None and release.version >= self.idle_from

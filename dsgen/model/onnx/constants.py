@@ -2,10 +2,8 @@
 
 import math
 import struct
-from collections.abc import Iterator
 from pathlib import Path
 
-from dsgen.disk.files import resolved
 from dsgen.errors import DsgenError
 from dsgen.model.info import ModelInfo
 from dsgen.model.onnx import wire
@@ -63,13 +61,8 @@ def constant_of_node(node: "pb.NodeProto", model: Path) -> Constant:
 
 def weights_of(info: ModelInfo) -> list[Path]:
     """The files beside an ONNX file that hold its weights."""
-    return external_files(iter(info.graph.constants.values()), info.path) if info.graph else []
-
-
-def external_files(constants: "Iterator[Constant]", model: Path) -> list[Path]:
-    """The files beside `model` that hold some of its weights."""
-    paths = (value.data.path for value in constants if isinstance(value.data, FileSpan))
-    return sorted(set(paths) - {model})
+    stored = (value.data for value in info.graph.constants.values()) if info.graph else ()
+    return sorted({data.path for data in stored if isinstance(data, FileSpan)} - {info.path})
 
 
 def _damaged(name: str) -> DsgenError:
@@ -105,6 +98,8 @@ def _span(file: Path, offset: int, length: int) -> FileSpan:
 
 
 def _weights_file(location: str, model: Path) -> Path:
+    from dsgen.disk.files import resolved  # which `inspect` needs only here
+
     # A model that is a link has two folders: its own, as in Hugging Face's cache, and its target's.
     folders = (resolved(model.parent), resolved(model).parent)
     places = [resolved(folder / location) for folder in folders]

@@ -8,7 +8,6 @@ from dsgen.deepstream.app.config import AppConfig, Section
 from dsgen.deepstream.app.keys import (
     APP_KEYS,
     GROUP_SPANS,
-    GROUPS,
     PRIMARY,
     SECONDARY,
     SKIPPED_UNLESS_ENABLED,
@@ -51,7 +50,7 @@ def check_app_keys(app: AppConfig) -> Iterator[Finding]:
     unknown_groups = [section for section in app.sections.values() if section.kind is None]
     for section in unknown_groups[:MAX_SUGGESTIONS]:
         name = section.group.name
-        if meant := suggestion(name.rstrip("0123456789"), GROUPS):
+        if meant := suggestion(name.rstrip("0123456789"), APP_KEYS):
             message = f"deepstream-app ignores the group {quoted(name)} without a word"
             yield section.group.at.warning("DS209", message, f"did you mean `{meant}`?")
     for section in app.sections.values():
@@ -93,7 +92,11 @@ def check_app_files(app: AppConfig, disk: Disk) -> Iterator[Finding]:
 
 
 def _silently_disabled(app: AppConfig, section: Section) -> Iterator[Finding]:
-    entry, name, switch = section.group.get("enable"), section.group.name, GROUPS[PRIMARY]["enable"]
+    entry, name, switch = (
+        section.group.get("enable"),
+        section.group.name,
+        APP_KEYS[PRIMARY]["enable"],
+    )
     if entry is None:
         if section.group.entries and not (app.source.is_yaml and name == "source"):
             is_gie = section.kind in (PRIMARY, SECONDARY)
@@ -110,7 +113,7 @@ def _silently_disabled(app: AppConfig, section: Section) -> Iterator[Finding]:
 
 def _group_keys(app: AppConfig, section: Section) -> Iterator[Finding]:
     kind, group = section.kind or "", section.group
-    if "enable" in GROUPS[kind] and not section.enabled:
+    if "enable" in APP_KEYS[kind] and not section.enabled:
         return
     if GROUP_SPANS[kind].unknown_in(app.release, yaml=app.source.is_yaml):
         if not kind.startswith("source"):  # told with the sources
@@ -120,7 +123,7 @@ def _group_keys(app: AppConfig, section: Section) -> Iterator[Finding]:
         return
     unknown = [entry for entry in group.entries if not app_key(kind, entry.key)]
     for entry in unknown[:MAX_SUGGESTIONS]:
-        finding = without_effect(entry, group, GROUPS[kind], app.release)
+        finding = without_effect(entry, group, APP_KEYS[kind], app.release)
         if entry.key in KEYS and kind in (PRIMARY, SECONDARY):
             help = "move it to the nvinfer config in `config-file`"
             finding = entry.at_key.warning("DS809", finding.message, help)
@@ -142,9 +145,9 @@ def out_of_release(section: Section, entry: Entry, release: Release) -> Iterator
     elif known.removed_in and known.removed_from(release):
         message = f"`{entry.key}` was removed in DeepStream {dotted(known.removed_in)}"
         yield at.warning("DS204", message, "remove it", removed(entry))
-    elif known.key.unknown_in(release):
+    elif release.version <= known.absent_until:
         message = f"DeepStream {release} does not know `{entry.key}`, and ignores it"
-        yield at.warning("DS203", message, f"it is known from {dotted(known.key.since)} on")
+        yield at.warning("DS203", message, f"it is known from {dotted(known.since)} on")
     else:
         message = (
             f"deepstream-app {release} ignores `{entry.key}` in {'YAML' if yaml else 'a key file'}"
@@ -174,7 +177,7 @@ def _broker(app: AppConfig, disk: Disk, sink: Section) -> Iterator[Finding]:
 def _files(app: AppConfig, disk: Disk, section: Section, *keys: str) -> Iterator[Finding]:
     for name in keys:
         if path := app.file(section, name):
-            key, setting = GROUPS[section.kind or ""][name], section.settings[name]
+            key, setting = APP_KEYS[section.kind or ""][name], section.settings[name]
             stray = stray_text(key, setting, app.path_map, disk, is_fatal=True)
             yield from [stray[1]] if stray else needed_file(setting.at, path, disk)
 

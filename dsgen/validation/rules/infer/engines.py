@@ -13,7 +13,8 @@ from dsgen.deepstream.syntax.document import Place, quoted
 from dsgen.deepstream.syntax.edits import added_before
 from dsgen.deepstream.vocabulary import NetworkMode
 from dsgen.findings import Edit, Finding
-from dsgen.validation.engine_fit import other_tensorrt, size_text
+from dsgen.shapes import size_text
+from dsgen.validation.engine_fit import other_tensorrt
 from dsgen.validation.rules.infer.files import about_missing
 from dsgen.validation.subject import Subject, shown
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dsgen.deepstream.parsers import STOCK_LIBRARY
 from dsgen.deepstream.vocabulary import ColorFormat
 from dsgen.findings import Finding
-from dsgen.validation.engine_fit import fits, size_text
+from dsgen.shapes import fits, size_text
 from dsgen.validation.subject import YOLO_BUILDER, Subject
 
 if TYPE_CHECKING:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from dsgen.deepstream.infer.keys import OUTPUT_TYPES
 from dsgen.deepstream.releases import Release
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.findings import Finding, Severity
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from dsgen.model.tensors import TensorInfo
 
 _FORMATS = "output-io-formats"
-_FORMAT_TYPES = {"fp32": "float32", "fp16": "float16", "int32": "int32", "int8": "int8"}
 
 
 def output_layout(subject: Subject) -> Iterator[Finding]:
@@ -78,7 +78,7 @@ def _outputs(subject: Subject) -> "tuple[TensorInfo, ...]":
 
 def _forced_types(subject: Subject) -> dict[str, str | None]:
     items = (item.rsplit(":", 2) for item in subject.config[_FORMATS])
-    return {item[0]: _FORMAT_TYPES.get(item[1]) for item in items if len(item) == 3}
+    return {item[0]: OUTPUT_TYPES.get(item[1]) for item in items if len(item) == 3}
 
 
 def _shape_fault(subject: Subject) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dsgen.deepstream.vocabulary import NetworkType
 from dsgen.findings import Finding
-from dsgen.validation.engine_fit import size_text
+from dsgen.shapes import size_text
 from dsgen.validation.rules.infer.inputs import picture_size
 from dsgen.validation.rules.infer.outputs import frame_outputs
 from dsgen.validation.subject import Subject

@@ -4,18 +4,12 @@ import re
 from collections.abc import Iterator
 
 from dsgen.deepstream.infer.config import InferConfig
+from dsgen.deepstream.infer.keys import BUILD_LISTS
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.deepstream.vocabulary import ClusterMode, NetworkType
 from dsgen.findings import Finding
 from dsgen.validation.subject import Subject
 
-_BUILD_LISTS = {
-    "output-io-formats": (
-        "name:type:format",
-        "(fp32|fp16|int32|int8):(chw|chw2|chw4|hwc8|chw16|chw32)",
-    ),
-    "layer-device-precision": ("layer:precision:device", "(fp32|fp16|int8):(gpu|dla)"),
-}
 _SIZE_LIMITS = (
     ("input-object-min-width", "input-object-max-width"),
     ("input-object-min-height", "input-object-max-height"),
@@ -106,7 +100,7 @@ def limits_that_keep_nothing(subject: Subject) -> Iterator[Finding]:
 
 def build_lists(subject: Subject) -> Iterator[Finding]:
     """Read only for a build, so a loaded engine hides the fault."""
-    for key, (form, ending) in _BUILD_LISTS.items():
+    for key, (form, ending) in BUILD_LISTS.items():
         name = ".*" if subject.release.allows_colons_in_layer_names else "[^:]*"
         for item in subject.config[key]:
             if not re.fullmatch(rf"{name}:{ending}\s*", item, re.S):

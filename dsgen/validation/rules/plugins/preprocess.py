@@ -8,7 +8,7 @@ from dsgen.deepstream.plugins.keys import tensor_types
 from dsgen.deepstream.syntax.document import quoted
 from dsgen.deepstream.topology import Element
 from dsgen.findings import Finding, Severity
-from dsgen.validation.engine_fit import fits, size_text
+from dsgen.shapes import fits, size_text
 from dsgen.validation.rules.plugins.keys import plugin_file
 from dsgen.validation.wiring import InferElement, Wiring
 

@@ -9,7 +9,7 @@ from dsgen.deepstream.syntax.settings import Setting
 from dsgen.errors import DsgenError
 from dsgen.findings import Finding
 from dsgen.model.info import ModelInfo
-from dsgen.validation.engine_fit import fits, size_text
+from dsgen.shapes import fits, size_text
 from dsgen.validation.rules.app.keys import out_of_release
 from dsgen.validation.rules.plugins.keys import plugin_file
 from dsgen.validation.wiring import Wiring

@@ -15,7 +15,7 @@ from dsgen.errors import DsgenError, near_match
 from dsgen.findings import Finding
 from dsgen.model.info import ModelInfo
 from dsgen.model.tensors import shape_text
-from dsgen.validation.engine_fit import size_text
+from dsgen.shapes import size_text
 from dsgen.validation.rules.infer.files import needed_file
 from dsgen.validation.rules.plugins.keys import plugin_file
 from dsgen.validation.wiring import Wiring
