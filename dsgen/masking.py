@@ -23,6 +23,8 @@ _FORMS = {
     "inline": rf"""{_WORD}[ \t]*=[ \t]*(?P<inline>[^\s;"'`][^\s;"`]{{0,2000}})""",
 }
 _SECRET = "(?imx)" + "|".join(_FORMS.values())
+_IN_EVERY_FORM = rf"(?ix)@|{_WORD}|key|auth|sig|conn"
+"""Most texts have none of these, and so spare a quick command the compiling of the forms."""
 _VARIABLE = re.compile(r"\$\{\w+\}")
 
 
@@ -35,7 +37,7 @@ def with_secrets_replaced(text: str, new: Callable[[str, str], str]) -> str:
             return found[0]
         return found[0].removesuffix(found[form]) + new(form, found[form])
 
-    return re.sub(_SECRET, replaced, text)
+    return re.sub(_SECRET, replaced, text) if re.search(_IN_EVERY_FORM, text) else text
 
 
 def masked(text: str) -> str:

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast, get_args
@@ -15,6 +15,7 @@ MAX_BATCH = 1024  # nvinfer's own limit
 MAX_TILES = 64
 
 T = TypeVar("T")
+Merges = Mapping[str, tuple[str, ...]]
 StrPath = str | os.PathLike[str]
 Layout = Literal["NCHW", "NHWC"]
 Precision = Literal["fp16", "fp32", "int8"]
@@ -140,6 +141,19 @@ def merged_classes(text: str) -> dict[str, tuple[str, ...]]:
     return merged
 
 
+def check_names(typed: Iterable[str], labels: Sequence[str], merges: Merges | None) -> None:
+    """A merge gives the classes new numbers, so an old one would mean another class."""
+    for name in (name for name in typed if merges and name not in labels):
+        owners = (
+            new for new, old in (merges or {}).items() if name.casefold() in map(str.casefold, old)
+        )
+        if owner := next(owners, None):
+            raise DsgenError(f"class `{name}` is merged into `{owner}`", "use that name")
+        if name.isdecimal():
+            cause = f"merging gives the classes new numbers, so `{name}` is unclear"
+            raise DsgenError(cause, "use the class's name")
+
+
 @dataclass(frozen=True)
 class OptionSpec:
     parse: Callable[[str], object]
@@ -202,7 +216,7 @@ class ModelOptions:
     keep: tuple[str, ...] | None = _option(
         names, "CLASS,...", "The only classes that a detector reports, by name or number."
     )
-    merge: Mapping[str, tuple[str, ...]] | None = _option(
+    merge: Merges | None = _option(
         merged_classes, "NAME=CLASS,...", "Make one class of several, before NMS; repeatable."
     )
     tiles: str | None = _option(

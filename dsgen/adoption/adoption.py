@@ -19,7 +19,7 @@ from dsgen.deepstream.releases import Release
 from dsgen.errors import concerning
 from dsgen.masking import masked
 from dsgen.plan.pipeline import SOURCES_NAME
-from dsgen.prepare.describe import read_model
+from dsgen.prepare.read import read_model
 from dsgen.recipe.fill_secrets import SUFFIX
 from dsgen.recipe.text import Tree
 from dsgen.render.app_config import gie_group

@@ -129,7 +129,7 @@ def build_one(
             config.path,
         )
     with concerning(request.onnx):
-        test = stored_test(config, request, config.source.folder)
+        test = stored_test(config, order, config.source.folder)
         built = build_engine(request, backend, progress, log_beside(engine), test)
     manifest = read_manifest(engine.parent) or Manifest(generator=f"dsgen {__version__}")
     engines = {**manifest.engines, engine.name: built.record}

@@ -11,8 +11,8 @@ from dsgen.frameworks.weights import CONFIG_NAME, Weights, find_weights
 from dsgen.model.info import ModelInfo
 from dsgen.model.onnx.write import write_graph
 from dsgen.options import ModelOptions
-from dsgen.prepare.describe import read_model
 from dsgen.prepare.measurements import WEIGHTS_KEY
+from dsgen.prepare.read import read_model
 from dsgen.recipe.values import ORIGINALS, ModelRecipe, safe_name
 
 

@@ -90,7 +90,7 @@ def write_model(plan: Plan, prepared: PreparedModel, out: Publication, builds: B
         config = infer_config(parse(source, plan.release), plan.release, {})
         # As `dsgen build` would ask, but a library on this machine must not change the files.
         request = replace(job.request, plugins=()) if (job := build_job(config)) else None
-        if test := stored_test(config, request, out.folder / plan.folder) if request else "":
+        if test := stored_test(config, job, out.folder / plan.folder) if job else "":
             out.write(plan.folder, TEST_NAME, test)
     script = render_build_script(folder, request, to_compile, bool(test))
     out.write(plan.folder, SCRIPT_NAME, script, executable=True)

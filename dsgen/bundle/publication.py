@@ -30,7 +30,6 @@ from dsgen.progress import Progress
 from dsgen.recipe.fill_secrets import ENV_NAME, MARK, RECORD_NAME, SUFFIX, read
 from dsgen.recipe.secrets import Secrets
 from dsgen.render.parser import LIBRARY, SOURCE
-from dsgen.validation.run import check_paths
 from dsgen.version import __version__
 
 _TOP = ""
@@ -153,6 +152,8 @@ class Publication:
             if not self.is_check:
                 notes += self._move_in(written, removed, files)
         if written and names_own_files(pipeline) and not self.is_check:  # now all are in one place
+            from dsgen.validation.run import check_paths
+
             found = check_paths([self.folder / pipeline.config_name], pipeline.release)
             warnings = tuple(finding for finding in found if finding.severity != "note")
         saved = self.draft.saved

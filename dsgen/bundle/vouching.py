@@ -11,7 +11,6 @@ from dsgen.errors import DsgenError
 from dsgen.findings import Finding
 from dsgen.plan.pipeline import Pipeline
 from dsgen.render.app_config import gie_group
-from dsgen.validation.run import check_paths
 
 _ABOUT_FILES = "DS3"
 
@@ -20,6 +19,8 @@ def vouch_for(
     pipeline: Pipeline, draft: Path, folder: Path, edited: Sequence[str]
 ) -> tuple[Finding, ...]:
     """The warnings, as if the draft were in its folder. An error of dsgen's own is raised."""
+    from dsgen.validation.run import check_paths  # a run that changes nothing needs no validator
+
     findings, errors = [], []
     for found in check_paths([draft], pipeline.release):
         name = found.file.resolve().relative_to(draft)

@@ -16,6 +16,7 @@ from dsgen.deepstream.infer.config import InferConfig
 from dsgen.disk.files import sha256
 from dsgen.engine.backend import Backend
 from dsgen.engine.comparing import LIMITS, input_of, largest_difference
+from dsgen.engine.from_config import BuildJob
 from dsgen.engine.request import BuildRequest
 from dsgen.engine.running import run_engine
 from dsgen.engine.verdict import first_error
@@ -23,7 +24,7 @@ from dsgen.errors import DsgenError
 from dsgen.graph.dependence import image_dependent
 from dsgen.model.graph import Graph
 from dsgen.model.onnx.constants import weights_of
-from dsgen.model.onnx.read import read_graph, read_onnx
+from dsgen.model.onnx.read import read_graph
 
 TEST_NAME = "test_outputs.json"
 _INPUT_KEYS = ("network-input-order", "model-color-format", "offsets", "net-scale-factor")
@@ -40,17 +41,16 @@ class WrongInFp16(DsgenError):
         """Those to try in FP32 next. None are left where the whole model needs it."""
 
 
-def stored_test(config: InferConfig, request: BuildRequest, folder: Path) -> str:
+def stored_test(config: InferConfig, job: BuildJob, folder: Path) -> str:
     """A made-up input with its outputs, as JSON; empty where the CPU cannot tell them.
 
     The one in `folder` stays while it fits, since another CPU gives other last digits.
     """
-    info = read_onnx(request.onnx)
-    graph = cast(Graph, info.graph)
+    request, graph = job.request, cast(Graph, job.model.graph)
     is_packed = any(re.search(r"^int8|\d$", form) for form in request.output_formats.values())
     if request.calibration or is_packed or len(graph.inputs) != 1:
         return ""
-    files = request.onnx, *weights_of(info)
+    files = request.onnx, *weights_of(job.model)
     facts = [*map(sha256, files), dict(request.inputs), *(config[key] for key in _INPUT_KEYS)]
     key = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
     with suppress(OSError, ValueError, LookupError, TypeError, zlib.error):

@@ -14,7 +14,8 @@ from dsgen.deepstream.vocabulary import NetworkMode
 from dsgen.engine.request import BuildPrecision, BuildRequest
 from dsgen.errors import DsgenError, concerning
 from dsgen.model.graph import Graph
-from dsgen.model.onnx.read import check_input_size, read_graph
+from dsgen.model.info import ModelInfo
+from dsgen.model.onnx.read import check_input_size, read_onnx
 from dsgen.model.tensors import TensorInfo
 from dsgen.shapes import fits, size_text
 
@@ -22,6 +23,7 @@ from dsgen.shapes import fits, size_text
 @dataclass(frozen=True)
 class BuildJob:
     request: BuildRequest
+    model: ModelInfo
     notes: tuple[str, ...]
 
 
@@ -30,7 +32,8 @@ def build_job(config: InferConfig) -> BuildJob | None:
     onnx = config.file("onnx-file")
     if onnx is None or config.model_key != "onnx-file":
         return None
-    graph = read_graph(onnx)
+    model = read_onnx(onnx)
+    graph = cast(Graph, model.graph)
     wants_int8 = config["network-mode"] in (NetworkMode.INT8, NetworkMode.BEST)
     cache = config.file("int8-calib-file")
     cache = cache if wants_int8 and cache and cache.exists() else None
@@ -67,7 +70,7 @@ def build_job(config: InferConfig) -> BuildJob | None:
             for tensor in graph.inputs
         ),
     )
-    return BuildJob(request, tuple(_notes(config, graph, request, wants_int8)))
+    return BuildJob(request, model, tuple(_notes(config, graph, request, wants_int8)))
 
 
 def _items(config: InferConfig, key: str) -> dict[str, tuple[str, str]]:

@@ -1,7 +1,7 @@
 """Choosing the class names."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dsgen.decision import Decision
@@ -10,10 +10,10 @@ from dsgen.deepstream.infer.labels import MAX_LABEL_BYTES
 from dsgen.errors import DsgenError, near_match
 from dsgen.families.clues import Clues
 from dsgen.families.match import Match
+from dsgen.options import check_names
 from dsgen.sidecars.contents import LabelSource, Names
 from dsgen.sidecars.default_names import COCO, COCO_BY_ID, VOC
 
-Merges = Mapping[str, tuple[str, ...]]
 BLANK = ""
 """The CTC blank's place in an alphabet."""
 _FILLER = re.compile(r"[_#*$ ]|<(blank|pad)>", re.IGNORECASE)
@@ -55,19 +55,6 @@ def wanted_classes(keep: Sequence[str] | None, match: Match, labels: Names) -> t
         raise DsgenError("--keep names no class", "name one, or leave it out", option="keep")
     kept = {number for typed in keep for number in _numbers(typed, labels[0], "keep")}
     return tuple(n in kept for n in range(len(labels[0])))
-
-
-def check_names(typed: Iterable[str], labels: Sequence[str], merges: Merges | None) -> None:
-    """A merge gives the classes new numbers, so an old one would mean another class."""
-    for name in (name for name in typed if merges and name not in labels):
-        owners = (
-            new for new, old in (merges or {}).items() if name.casefold() in map(str.casefold, old)
-        )
-        if owner := next(owners, None):
-            raise DsgenError(f"class `{name}` is merged into `{owner}`", "use that name")
-        if name.isdecimal():
-            cause = f"merging gives the classes new numbers, so `{name}` is unclear"
-            raise DsgenError(cause, "use the class's name")
 
 
 def merged(

@@ -46,9 +46,9 @@ def ops_in(node: Node) -> set[str]:
 
 def shaped_by_data(graph: Graph) -> Node | None:
     """The first node whose output's length depends on what the image shows."""
-    dependent = image_dependent(graph)
-    found = (n for n in graph.nodes if SHAPED_BY_DATA & ops_in(n) and n.outputs[0] in dependent)
-    return next(found, None)
+    found = [node for node in graph.nodes if SHAPED_BY_DATA & ops_in(node)]
+    dependent = image_dependent(graph) if found else set()
+    return next((node for node in found if node.outputs[0] in dependent), None)
 
 
 def constant_reshapes(graph: Graph) -> Iterator[tuple[Node, list[int]]]:

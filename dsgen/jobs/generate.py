@@ -18,9 +18,7 @@ from dsgen.frameworks.weights import find_weights
 from dsgen.manifest import MANIFEST_NAME
 from dsgen.options import ConfigFormat, EngineMode, ModelOptions, Sink, StrPath, checked_choice
 from dsgen.progress import Progress, silent
-from dsgen.recipe.document import read_lines
 from dsgen.recipe.problems import Problems
-from dsgen.recipe.read import read_recipe
 from dsgen.recipe.sources import anchored
 from dsgen.recipe.values import safe_name
 
@@ -57,6 +55,9 @@ def generate(
     uris = [uris] if isinstance(uris, str) else uris
     unset = [name.lstrip("-") for name in ([unset] if isinstance(unset, str) else unset)]
     if model.suffix.lower() == ".ini":
+        from dsgen.recipe.document import read_lines
+        from dsgen.recipe.read import read_recipe
+
         given = output, sources, max_sources, uris, sink, deepstream, config_format, unset
         if any(given) or options.given():
             help = "edit the recipe; only --engine, --force, --check and --measure go with it"

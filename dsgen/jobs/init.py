@@ -24,7 +24,7 @@ from dsgen.options import (
 )
 from dsgen.plan.engine_fit import release_of_engine
 from dsgen.plan.parents import choose_parents
-from dsgen.prepare.describe import read_model
+from dsgen.prepare.read import read_model
 from dsgen.progress import Progress, silent
 from dsgen.recipe.sources import anchored
 from dsgen.recipe.values import folder_name

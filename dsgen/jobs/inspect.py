@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from dsgen.options import Layout, ModelOptions, StrPath
-from dsgen.prepare.describe import Inspection, describe, read_model
+from dsgen.prepare.describe import Inspection, describe
+from dsgen.prepare.read import read_model
 
 
 def inspect(model: StrPath, *, layout: Layout | None = None) -> Inspection:

@@ -29,7 +29,7 @@ class Node:
 
     @property
     def reads(self) -> tuple[str, ...]:
-        return tuple(name for name in self.inputs + self.captures if name)
+        return tuple(filter(None, self.inputs + self.captures))
 
     def input(self, index: int) -> str:
         return self.inputs[index] if index < len(self.inputs) else ""

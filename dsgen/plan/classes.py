@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from dsgen.errors import DsgenError
-from dsgen.families.labels import Merges, check_names
-from dsgen.options import Task
+from dsgen.options import Merges, Task, check_names
 from dsgen.recipe.problems import Problems
 
 

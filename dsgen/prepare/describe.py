@@ -14,7 +14,6 @@ from dsgen.families.recognition import Identity, candidates, identify, with_like
 from dsgen.graph.dependence import baked_reshapes, shaped_by_data
 from dsgen.model.info import BatchRange, EngineFacts, ModelInfo
 from dsgen.model.layout import as_nchw, find_layout
-from dsgen.model.sniff import model_kind
 from dsgen.model.tensors import Shape, TensorInfo
 from dsgen.options import Layout, ModelOptions, Task
 from dsgen.progress import silent
@@ -45,17 +44,6 @@ class Inspection:
     engine: EngineFacts | None
     releases: tuple[str, ...]
     """For an engine, the DeepStream releases that come with its TensorRT."""
-
-
-def read_model(path: Path) -> ModelInfo:
-    """Each kind has its own reader, and pays only for that one."""
-    if model_kind(path) == "engine":
-        from dsgen.engine.backend import inspect_engine
-
-        return inspect_engine(path)
-    from dsgen.model.onnx.read import read_onnx
-
-    return read_onnx(path)
 
 
 def describe(info: ModelInfo, options: ModelOptions) -> Inspection:

@@ -9,7 +9,6 @@ from dsgen.decision import Decision
 from dsgen.deepstream.parsers import KEYPOINTS, SCORES
 from dsgen.deepstream.releases import RELEASES, Release
 from dsgen.errors import DsgenError
-from dsgen.families.known.classifier import UNALIGNED
 from dsgen.model.graph import Graph
 from dsgen.model.ops import largest_top_k, too_new
 from dsgen.model.tensors import filled
@@ -126,6 +125,7 @@ def _aligned(
     network: Network, graph: Graph, choice: Decision[Align], parent: Parent
 ) -> tuple[Network, Graph]:
     from dsgen.decoding.alignment import OPSET, PREFIXES, SIDES, Alignment, aligned
+    from dsgen.families.known.classifier import UNALIGNED
 
     kind, chosen, (height, width) = choice.value, network.spec.preprocessing, network.size.value
     finder, detector = None, None

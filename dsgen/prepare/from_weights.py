@@ -13,8 +13,8 @@ from dsgen.errors import DsgenError, concerning
 from dsgen.frameworks.weights import Weights
 from dsgen.model.graph import Graph
 from dsgen.options import ModelOptions
-from dsgen.prepare.describe import read_model
 from dsgen.prepare.measurements import METADATA_KEY, WEIGHTS_KEY
+from dsgen.prepare.read import read_model
 from dsgen.progress import Progress
 
 _OF_THE_RUN = ("date", "description")

@@ -2,23 +2,21 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from dsgen.decision import Decision
 from dsgen.disk.files import sha256
 from dsgen.errors import DsgenError
-from dsgen.families.match import Measurement
 from dsgen.frameworks.reference import Reference
 from dsgen.model.info import ModelInfo
 from dsgen.options import MAX_SIDE, ModelOptions
-from dsgen.plan.spec import Preprocessing
-from dsgen.prepare.preprocessing import as_measured
-from dsgen.prepare.rewrite import BatchedModel
 from dsgen.progress import Progress
+
+if TYPE_CHECKING:
+    from dsgen.families.match import Measurement
 
 METADATA_KEY, WEIGHTS_KEY = "dsgen.measured", "dsgen.weights"
 """In a file that dsgen has exported from weights."""
@@ -69,7 +67,9 @@ def _made_from(info: ModelInfo, options: ModelOptions) -> dict[str, str]:
     return {"model_sha256": sha256(info.path), "command_sha256": command}
 
 
-def measurement_of(info: ModelInfo, stored: Stored) -> Measurement | None:
+def measurement_of(info: ModelInfo, stored: Stored) -> "Measurement | None":
+    from dsgen.families.match import Measurement
+
     if not (stored or METADATA_KEY in info.metadata):
         return None
     try:
@@ -80,17 +80,3 @@ def measurement_of(info: ModelInfo, stored: Stored) -> Measurement | None:
         cause = f"the stored measurement is damaged: {error}"
         raise DsgenError(cause, "measure it again", info.path) from None
     return found
-
-
-def notes_on(model: BatchedModel, chosen: Preprocessing) -> Iterator[str]:
-    """The measurement's own, and one where a flag or the task keeps dsgen from following it."""
-    measured, graph = model.evidence.measured, model.evidence.graph
-    assert measured
-    yield from measured.notes
-    wanted = as_measured(Decision(measured.training, "measured"))
-    parts = (chosen.color, chosen.normalisation, chosen.resize)
-    if any(part.origin != "measured" for part in parts) or len(wanted.fill) > len(chosen.fill):
-        from dsgen.prepare.measure import effect_in
-
-        if effect := effect_in(graph, wanted, chosen, model.size.value):
-            yield f"the reference prepares a picture differently, as {wanted}; {effect}"

@@ -24,10 +24,7 @@ from dsgen.model.quantisation import unbuildable
 from dsgen.options import ModelOptions
 from dsgen.plan.spec import Network
 from dsgen.prepare.enclose import Parent, Role, enclosed
-from dsgen.prepare.finish import finish
-from dsgen.prepare.measurements import METADATA_KEY, WEIGHTS_KEY, measurement_of, notes_on
-from dsgen.prepare.recognise import recognise
-from dsgen.prepare.rewrite import BatchedModel, batched
+from dsgen.prepare.measurements import METADATA_KEY, WEIGHTS_KEY, measurement_of
 from dsgen.prepare.tuning_result import TuningResult
 from dsgen.progress import Progress, silent
 from dsgen.sidecars.side_files import read_side_files
@@ -36,7 +33,6 @@ if TYPE_CHECKING:
     from dsgen.evaluation.collection import Collection
 
 _NOT_IN_THE_MODEL = ("precision", "calibration", "gpu", "threshold", "labels", "dla", "pictures")
-_FOR_OVERFLOWS, _MOST_NOTES = 4, 10
 
 
 @dataclass(frozen=True)
@@ -66,11 +62,7 @@ def prepare_model(
     `shown` is what pictures showed in an earlier run, and `measured` what the reference did, both
     as the manifest stores them.
     """
-    measurement = measurement_of(info, measured or {})
     weights = re.findall(r'"sha256": "(\w+)"', info.metadata.get(WEIGHTS_KEY, ""))
-    if info.graph and METADATA_KEY in info.metadata:  # it is not true of the rewritten model
-        rest = {k: v for k, v in info.metadata.items() if k not in (METADATA_KEY, WEIGHTS_KEY)}
-        info = replace(info, metadata=rest, graph=replace(info.graph, metadata=rest))
     side_files = read_side_files(info.path, options)
     beside = (*weights_of(info), *side_files.paths)
     inputs = (info.path, *beside, *filter(None, [options.labels]))
@@ -86,10 +78,15 @@ def prepare_model(
     is_known = earlier and info.graph and earlier.cache.get("key") == key
     network, graph = recalled(earlier if is_known else None), None
     if network is None:
+        # Late: a folder that is up to date needs no families, no numpy and no onnxruntime.
+        from dsgen.prepare.rewrite import batched
+        from dsgen.prepare.steps import shaped
+
+        measurement = measurement_of(info, measured or {})
         with concerning(info.path):
-            model = batched(info, side_files, options, release, progress, measurement)
+            model = batched(_unmeasured(info), side_files, options, release, progress, measurement)
             model = replace(model, evidence=replace(model.evidence, feeds_rgb=place.feeds_rgb))
-            network, graph, tuned = _shaped(model, found, tuned, to_int8, progress)
+            network, graph, tuned = shaped(model, found, tuned, to_int8, progress)
             network, graph = enclosed(network, graph, options, place, release)
         tuned = tuned and replace(tuned, model_sha256=hashes[0], fingerprint=fingerprint)
     # Always through JSON, so that a second run cannot differ from the first.
@@ -110,53 +107,12 @@ def prepare_model(
     return PreparedModel(network, info, graph, inputs, manifest)
 
 
-def _shaped(
-    model: BatchedModel,
-    found: "Collection | None",
-    tuned: TuningResult | None,
-    to_int8: bool,
-    progress: Progress,
-) -> tuple[Network, Graph | None, TuningResult | None]:
-    """The steps in their order. What pictures showed earlier counts where there are none now."""
-    progress("recognising the model")
-    sample = []
-    if found or tuned:
-        from dsgen.evaluation.measuring import readable
-        from dsgen.prepare.tune import Tuning
-
-        tuning = Tuning(model)
-        if model.evidence.measured:  # which no search can improve on
-            tuned = TuningResult(calibration=(tuned or TuningResult()).calibration)
-        else:
-            tuned = tuning.learn(found, progress) if found else tuned or TuningResult()
-        spec = tuning.spec(tuned)
-        sample = readable(found, found.pictures, _FOR_OVERFLOWS) if found else []
-    else:
-        spec = recognise(model.evidence)
-    if model.evidence.measured:
-        spec = replace(spec, notes=(*notes_on(model, spec.preprocessing), *spec.notes))
-    if model.evidence.graph is None:
-        return *finish(model, spec), None
-    from dsgen.prepare.fp16 import guarded, large_values, with_safe_norms
-
-    model = with_safe_norms(model)
-    if tuned and to_int8:
-        from dsgen.prepare.calibrate import in_int8
-
-        model, calibration = in_int8(model, spec, found, tuned.calibration, progress)
-        tuned = replace(tuned, calibration=calibration)
-    network, graph = finish(model, spec)
-    assert graph
-    progress("checking the model for FP16")
-    large = large_values(model, spec, graph, sample)
-    if found and tuned:
-        notes = [*dict.fromkeys(found.notes)]
-        more = [f"and {len(notes) - _MOST_NOTES} more"] * (len(notes) > _MOST_NOTES)
-        notes = [*tuned.notes, *notes[:_MOST_NOTES], *more]
-        tuned = replace(tuned, overflows=tuple(sorted(large)), notes=tuple(notes))
-    if tuned:
-        network, large = network.noted(*tuned.notes), {*large, *tuned.overflows}
-    return *guarded(network, graph, large), tuned
+def _unmeasured(info: ModelInfo) -> ModelInfo:
+    """What an export says of its input is not true of the rewritten model."""
+    if not info.graph or METADATA_KEY not in info.metadata:
+        return info
+    rest = {k: v for k, v in info.metadata.items() if k not in (METADATA_KEY, WEIGHTS_KEY)}
+    return replace(info, metadata=rest, graph=replace(info.graph, metadata=rest))
 
 
 def as_parent(name: str, model: PreparedModel, options: ModelOptions, release: Release) -> Parent:
@@ -228,7 +184,7 @@ def _pictures(
 @cache
 def _own_code() -> str:
     """A hash of dsgen itself, so that every fix reaches the projects that exist."""
-    paths = sorted(Path(__file__).parents[1].rglob("*.py"))
+    paths = sorted(Path(__file__).parents[1].rglob("*.py"), key=str)
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

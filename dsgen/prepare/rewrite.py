@@ -74,7 +74,7 @@ def batched(
         cut = ("cut off the Ultralytics prefix, which nvinfer cannot read",) if has_prefix else ()
         evidence = replace(evidence, other_inputs=_without_batch(info.inputs[1:]))
         return replace(model, evidence=evidence, changes=cut)
-    # Late, since regenerating an unchanged project needs neither numpy nor onnxruntime.
+    # Late, since an engine needs neither numpy nor onnxruntime.
     from dsgen.graph.rewrite import Target, rewrite_graph
 
     graph, changes = info.graph, list[str]()

@@ -14,8 +14,8 @@ from dsgen.deepstream.releases import choose_release
 from dsgen.plan.gie import Gie
 from dsgen.plan.model import plan_model
 from dsgen.plan.pipeline import Pipeline
-from dsgen.prepare.describe import read_model
 from dsgen.prepare.model import prepare_model
+from dsgen.prepare.read import read_model
 from dsgen.progress import silent
 from dsgen.recipe.areas import Line
 from dsgen.recipe.broker import broker_of

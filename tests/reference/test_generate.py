@@ -7,9 +7,15 @@ import time
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import dsgen
+from dsgen.deepstream.releases import NEWEST_KNOWN
+from dsgen.prepare.model import as_parent, prepare_model
+from dsgen.prepare.read import read_model
+from dsgen.progress import silent
+from samples.make_model import make
 from tests.reference.conftest import save_raw
 from tests.support import assert_builds, contents, read_config, save_model
 
@@ -188,3 +194,16 @@ def test_init_keeps_a_command_that_works_from_the_project(cli, script):
     assert cli("deep/p/dsgen.ini", "--check").exit_code == 0
     assert cli("deep/p/dsgen.ini", "--check", "--measure").exit_code == 0
     assert Path("runs").read_text() == "x" * 6
+
+
+def test_a_parent_that_runs_again_for_alignment_keeps_what_its_export_measured(tmp_path):
+    make(path := tmp_path / "m.onnx", "detector")
+    model, training = onnx.load(path), {"scale": 1, "mean": [10, 20, 30], "std": [2]}
+    measured = {"size": [96, 160], "layout": "NHWC", "training": training}
+    onnx.helper.set_model_props(model, {"dsgen.measured": json.dumps(measured)})
+    onnx.save(model, path)
+    options = dsgen.ModelOptions()
+    first = prepare_model(read_model(path), options, NEWEST_KNOWN, silent)
+    again, graph = as_parent("m", first, options, NEWEST_KNOWN).at_size(None)
+    assert str(again.spec.levels) == "(pixel - [10, 20, 30]) / 2"
+    assert "dsgen.measured" not in graph.metadata

@@ -204,15 +204,14 @@ def _captures(node: "pb.NodeProto") -> Iterator[str]:
 def _in_running_order(
     nodes: list[Node], known: set[str], outputs: tuple[TensorInfo, ...]
 ) -> tuple[Node, ...]:
-    producers = {name: node for node in nodes for name in node.outputs}
-    needed = [*(name for node in nodes for name in node.reads), *(t.name for t in outputs)]
-    for name in needed:
-        if name not in known and name not in producers:
+    made_at = {name: place for place, node in enumerate(nodes) for name in node.outputs}
+    reads = [(place, name) for place, node in enumerate(nodes) for name in node.reads]
+    for _, name in (*reads, *((len(nodes), tensor.name) for tensor in outputs)):
+        if name not in known and name not in made_at:
             raise DsgenError(f"the graph is damaged: nothing produces tensor {name!r}", _AGAIN)
-    sources = {node: [producers[n] for n in node.reads if n in producers] for node in nodes}
-    place = {node: index for index, node in enumerate(nodes)}
-    if all(place[source] < place[node] for node in nodes for source in sources[node]):
+    if all(made_at.get(name, -1) < place for place, name in reads):
         return tuple(nodes)
+    sources = {node: [nodes[made_at[n]] for n in node.reads if n in made_at] for node in nodes}
     try:
         return tuple(TopologicalSorter(sources).static_order())
     except CycleError:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from difflib import SequenceMatcher
 
 from dsgen.deepstream.infer.config import InferConfig
 from dsgen.deepstream.infer.keys import KEYS
@@ -54,6 +53,8 @@ def repeated_keys(group: Group) -> Iterator[Finding]:
 
 def _renamed(entry: Entry, group: Group, key: Key, release: Release) -> Edit | None:
     """Only for a slip of a letter or two, and where the value then is valid and not a repeat."""
+    from difflib import SequenceMatcher
+
     yaml = entry.at_key.source.is_yaml
     written = entry.key.lower().replace("_", "-")
     is_slip = SequenceMatcher(None, written, key.name.lower()).ratio() >= 0.88
