@@ -179,7 +179,7 @@ def _second_inputs(
     info: ModelInfo, calls: Sequence[ModelCall], grids: Sequence[Located], recording: Recording
 ) -> Iterator[tuple[str, SecondInput]]:
     first, second = (_others(info, call) for call in calls)
-    for name in first.keys() & second.keys():
+    for name in sorted(first.keys() & second.keys()):
         if (solved := second_input(grids, [first[name], second[name]])) is None:
             cause = f"makes '{name}' from the picture, and nvinfer feeds only one input"
             raise recording.refusal(cause, "export the model with that step inside")
