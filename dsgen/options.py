@@ -22,6 +22,7 @@ Precision = Literal["fp16", "fp32", "int8"]
 Color = Literal["rgb", "bgr", "gray"]
 Resize = Literal["stretch", "letterbox", "letterbox-top-left", "crop"]
 Align = Literal["face", "corners", "no"]
+LANDMARKS: Mapping[Align, int] = {"face": 5, "corners": 4}
 BoxFormat = Literal["xyxy", "yxyx", "cxcywh"]
 EngineMode = Literal["auto", "require", "skip"]
 ConfigFormat = Literal["txt", "yaml"]

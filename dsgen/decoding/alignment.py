@@ -17,7 +17,7 @@ from dsgen.graph.builder import Array, Builder
 from dsgen.graph.image_input import prepended
 from dsgen.model.graph import Graph
 from dsgen.model.tensors import filled
-from dsgen.options import Align, Resize
+from dsgen.options import LANDMARKS, Align, Resize
 
 OPSET = 16
 PREFIXES = {"face": ("dsgen_first_", "dsgen_second_"), "corners": ("dsgen_first_",)}
@@ -29,7 +29,6 @@ _ROOM = {"face": 1.15, "corners": 1.6}
 _AROUND_A_FACE = 150
 """The second view's side, in the template's pixels."""
 _WEIGHTS = "dsgen_parent_"
-LANDMARKS: dict[Align, int] = {"face": 5, "corners": 4}
 _FACE = [
     (38.2946, 51.6963),
     (73.5318, 51.5014),

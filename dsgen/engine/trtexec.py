@@ -15,6 +15,7 @@ from dsgen.engine.request import BuildRequest, CannotBuildHere
 from dsgen.model.engine_file.header import copy_engine
 from dsgen.model.info import ModelInfo, ShapeRange
 from dsgen.model.tensors import TensorInfo
+from dsgen.shapes import size_text
 
 TARGET_PLACES = ("/usr/src/tensorrt/bin/trtexec", "/opt/tensorrt/bin/trtexec")
 USUAL_PLACES = TARGET_PLACES
@@ -127,7 +128,7 @@ def _device_flags(request: BuildRequest, version: Version) -> list[str]:
 
 
 def _shapes(request: BuildRequest, kind: str) -> dict[str, str]:
-    return {name: "x".join(map(str, getattr(each, kind))) for name, each in request.profile.items()}
+    return {name: size_text(getattr(each, kind)) for name, each in request.profile.items()}
 
 
 def _precision_flags(request: BuildRequest, version: Version) -> list[str]:

@@ -76,11 +76,12 @@ def _in_its_order(
         return [v.reshape(-1, v.shape[-1]) for v in found.values() if v.shape[-1:] in _ROW_WIDTHS]
 
     reason, side = "assumed from its name", max(size)
+    is_x_first = not re.search("tf|keras", graph.exporter[0])
     with suppress(CannotRun, DsgenError):
-        is_x_first = not re.search("tf|keras", graph.exporter[0])
-        for one, other in zip(run(2 * side, side), run(side, 2 * side), strict=True):
+        runs = (run(2 * side, side), run(side, 2 * side)) if is_x_first else ()
+        for one, other in zip(*runs, strict=True):
             growth = abs(one).mean(axis=0) - abs(other).mean(axis=0)
-            if is_x_first and (growth > 0).sum() == (growth < 0).sum() == 2:
+            if (growth > 0).sum() == (growth < 0).sum() == 2:
                 values = size[::-1] if growth[growth != 0][0] > 0 else size
                 usual, reason = replace(usual, values=values), "a run shows it"
     return usual, f", {'height' if usual.values == size else 'width'} first ({reason})"

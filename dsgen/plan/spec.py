@@ -80,9 +80,13 @@ class Preprocessing:
     """The model takes BGR, but is fed RGB, to which all other fields refer."""
 
     def __str__(self) -> str:
-        fill = f" with {', '.join(dict.fromkeys(f'{v:g}' for v in self.fill))}" * any(self.fill)
+        fill = f" with {self.fill_text}" * any(self.fill)
         levels = "mixed colours" if self.mix else f"{self.color.value}, {self.normalisation.value}"
         return f"{levels}, {self.resize.value}{fill}"
+
+    @property
+    def fill_text(self) -> str:
+        return ", ".join(dict.fromkeys(f"{value:g}" for value in self.fill))
 
     @property
     def fed_resize(self) -> Resize:

@@ -12,14 +12,14 @@ from dsgen.errors import DsgenError
 from dsgen.model.graph import Graph
 from dsgen.model.ops import largest_top_k, too_new
 from dsgen.model.tensors import filled
-from dsgen.options import Align, ModelOptions
+from dsgen.options import LANDMARKS, Align, ModelOptions
 from dsgen.plan.spec import Feed, Network, Overflow, Preprocessing
 from dsgen.recipe.values import FRAME_SIZE
 
 if TYPE_CHECKING:
     from dsgen.graph.builder import Array
 
-_USUAL: dict[tuple[int, str], Align] = {(5, "embedding"): "face", (4, "text"): "corners"}
+_USUAL: dict[str, Align] = {"embedding": "face", "text": "corners"}
 _SAMPLING = frozenset({"GridSample"})
 
 
@@ -96,10 +96,11 @@ def _alignment(
 ) -> tuple[Decision[Align] | None, str]:
     """The choice, or a note on why the usual one is not made."""
     from_parent = place.parent.landmarks if place.parent else 0
-    kind = options.align or _USUAL.get((from_parent, network.spec.task))
+    usual = _USUAL.get(network.spec.task)
+    kind = options.align or (usual if usual and LANDMARKS[usual] == from_parent else None)
     if kind is None or kind == "no":
         return None, ""
-    count, hindrance = {"face": 5, "corners": 4}[kind], None
+    count, hindrance = LANDMARKS[kind], None
     if from_parent != count:
         hindrance = f"that needs a parent whose ONNX file gives {count} landmarks", "name one"
     elif network.is_engine or network.tensor_dims:

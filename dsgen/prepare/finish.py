@@ -92,6 +92,5 @@ def _steps(
         else:
             yield change, fed, lambda b, x: front.centre_of(b, x, fed, size)
     elif padding and any(chosen.fill):
-        shown = ", ".join(dict.fromkeys(f"{value:g}" for value in chosen.fill))
-        change = f"nvinfer's black padding becomes {shown} inside the graph"
+        change = f"nvinfer's black padding becomes {chosen.fill_text} inside the graph"
         yield change, size, lambda b, x: front.repainted(b, x, padding, size, chosen.fill)

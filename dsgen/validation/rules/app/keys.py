@@ -92,11 +92,8 @@ def check_app_files(app: AppConfig, disk: Disk) -> Iterator[Finding]:
 
 
 def _silently_disabled(app: AppConfig, section: Section) -> Iterator[Finding]:
-    entry, name, switch = (
-        section.group.get("enable"),
-        section.group.name,
-        APP_KEYS[PRIMARY]["enable"],
-    )
+    entry, name = section.group.get("enable"), section.group.name
+    switch = APP_KEYS[PRIMARY]["enable"]
     if entry is None:
         if section.group.entries and not (app.source.is_yaml and name == "source"):
             is_gie = section.kind in (PRIMARY, SECONDARY)

@@ -157,7 +157,7 @@ def _beyond_the_keys(
     steps = {
         "crops the centre": is_crop,
         "mixes the colours": wanted.mix,
-        f"pads with {', '.join(dict.fromkeys(f'{v:g}' for v in wanted.fill))}": any(wanted.fill),
+        f"pads with {wanted.fill_text}": any(wanted.fill),
         "has a deviation for each channel": levels.channel_factors,
     }
     if not (named := " and ".join(step for step, is_done in steps.items() if is_done)):
