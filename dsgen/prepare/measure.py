@@ -27,6 +27,8 @@ from dsgen.sidecars.training import Training
 
 SAME = 0.02
 """Outputs that differ by less, as a share of their spread, are the same: a GPU's FP16 does so."""
+_FAINT_SCORES = 0.01
+"""The least spread that scores are held against: FP16 alone moves faint ones by 2% of theirs."""
 _MOST_CHANNELS = 4
 _OTHER_SHAPE = (1200, 800)
 _SAME_LEVELS = 3.0
@@ -233,9 +235,22 @@ def distance(wanted: Array, given: Array) -> float | None:
     if wanted.size != given.size or not wanted.size:
         return None
     wanted, given = (
-        np.nan_to_num(np.float64(a).ravel(), posinf=0, neginf=0) for a in (wanted, given)
+        np.nan_to_num(a.astype(float), posinf=0, neginf=0).reshape(wanted.squeeze().shape)
+        for a in (wanted, given)
     )
-    spread = max(float(wanted.std()), 0.1 * float(abs(wanted).mean()), 1e-6)
+    whole = _share(wanted, given, 1e-6)
+    if wanted.ndim != 2:
+        return whole
+    # In a table, boxes in pixels would hide the scores beside them.
+    wanted, given = (wanted.T, given.T) if len(wanted) > len(wanted.T) else (wanted, given)
+    are_scores = ((wanted >= 0) & (wanted <= 1)).all(axis=1)
+    if are_scores.all() or not are_scores.any():
+        return whole
+    return max(whole, _share(wanted[are_scores], given[are_scores], _FAINT_SCORES))
+
+
+def _share(wanted: Array, given: Array, least_spread: float) -> float:
+    spread = max(float(wanted.std()), 0.1 * float(abs(wanted).mean()), least_spread)
     return float(np.sqrt(np.mean((wanted - given) ** 2))) / spread
 
 

@@ -57,6 +57,19 @@ def test_a_file_with_other_weights_is_named(script):
     assert about_the_input(result) == [("DS719", "error", "onnx-file")]
 
 
+def test_other_classes_are_named_although_boxes_in_pixels_stand_beside_them(script):
+    head = """g (float[N,3,48,64] x) => (float[N,7,48] y) {
+        b = Conv<strides=[8,8]>(x, wb) s = Conv<strides=[8,8]>(x, ws) p = Sigmoid(s)
+        j = Concat<axis=1>(b, p) y = Reshape(j, to) }"""
+    same = {"wb": 50 * noise(4, 3, 8, 8), "to": [0, 7, 48]}
+    classes = noise(3, 3, 8, 8, seed=1) / 20
+    save_model("m.onnx", head, ws=classes, **same)
+    save_model("other.onnx", head, ws=classes[[1, 2, 0]], **same)
+    wrong = dsgen.validate(config("other.onnx"), reference=script(FEEDING))
+    assert about_the_input(wrong) == [("DS719", "error", "onnx-file")]
+    assert dsgen.validate(config(), reference=script(FEEDING)).passed(strict=False)
+
+
 def test_what_no_key_does_is_told_with_its_effect(script):
     result = dsgen.validate(config(), reference=script(FEEDING.replace("0, (", "(114,) * 3, (")))
     told = " ".join(finding.message for finding in result.findings)
